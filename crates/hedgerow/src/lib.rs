@@ -1,1 +1,11 @@
-//! x
+//! Train classifiers and rating models for text, images and time series in seconds on a CPU.
+
+mod error;
+mod example;
+mod monitor;
+
+pub mod encode;
+
+pub use error::{Error, ErrorKind, Result};
+pub use example::{Break, Example, Id, Image, Input, Kind, Series, Target, Task, Text};
+pub use monitor::{Monitor, Observer};

@@ -1,1 +1,15 @@
-//! x
+//! The numerical engine of hedgerow: layers with explicit forward and backward passes, an optimiser and
+//! the kernels under them. It knows nothing of files or tasks.
+//!
+//! Instructions are chosen at run time, and every sum has a fixed order, so that a result never depends
+//! on the number of threads.
+
+pub mod math;
+pub mod matrix;
+pub mod product;
+pub mod simd;
+
+pub use matrix::Matrix;
+
+/// The random number generator. Its stream for a seed is the same on every platform.
+pub type Rng = rand::rngs::Xoshiro256PlusPlus;

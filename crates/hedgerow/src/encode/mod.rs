@@ -1,0 +1,5 @@
+//! Turns inputs of every kind into the features that all later stages work on.
+
+mod features;
+
+pub use features::{Features, Layout, TokenValues, Tokens};

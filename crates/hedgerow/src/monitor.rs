@@ -1,0 +1,67 @@
+//! How long jobs report progress and learn that they should stop.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::{Error, ErrorKind, Result};
+
+/// Receives progress from a long job, on any thread.
+pub trait Observer: Send + Sync {
+    /// A stage of `steps` steps begins, which ends the one before.
+    fn stage(&self, _name: &str, _steps: u64) {}
+    /// The current stage has done `steps` more steps.
+    fn advance(&self, _steps: u64) {}
+    /// Something that the user should know, in one sentence.
+    fn note(&self, _note: &str) {}
+    /// Whether the job should end now, with [`ErrorKind::Interrupted`].
+    fn interrupted(&self) -> bool {
+        false
+    }
+}
+
+/// An optional [`Observer`] and an optional deadline. The default has neither.
+#[derive(Clone, Default)]
+pub struct Monitor {
+    observer: Option<Arc<dyn Observer>>,
+    deadline: Option<Instant>,
+}
+
+impl Monitor {
+    /// A monitor that reports to `observer`.
+    pub fn new(observer: Arc<dyn Observer>) -> Self {
+        Self { observer: Some(observer), deadline: None }
+    }
+
+    /// This monitor with another deadline.
+    pub(crate) fn until(&self, deadline: Option<Instant>) -> Self {
+        Self { observer: self.observer.clone(), deadline }
+    }
+
+    /// When the job should have wrapped up with the best that it has.
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        self.deadline
+    }
+
+    pub(crate) fn out_of_time(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    pub(crate) fn stage(&self, name: &str, steps: usize) {
+        if let Some(observer) = &self.observer {
+            observer.stage(name, steps as u64);
+        }
+    }
+
+    /// Reports progress, and fails if the observer wants the job to stop.
+    pub(crate) fn advance(&self, steps: usize) -> Result<()> {
+        let Some(observer) = &self.observer else { return Ok(()) };
+        observer.advance(steps as u64);
+        if observer.interrupted() { Err(Error::new(ErrorKind::Interrupted, "interrupted")) } else { Ok(()) }
+    }
+
+    pub(crate) fn note(&self, note: impl AsRef<str>) {
+        if let Some(observer) = &self.observer {
+            observer.note(note.as_ref());
+        }
+    }
+}

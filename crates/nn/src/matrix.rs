@@ -1,0 +1,153 @@
+//! The one container for weights and activations.
+
+use bytemuck::Pod;
+use half::{bf16, f16};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::product::{View, ViewMut};
+
+/// A dense matrix in row-major order.
+///
+/// It serialises as `{dtype, shape, bytes}`, which maps directly onto a safetensors entry.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Matrix<T = f32> {
+    rows: usize,
+    columns: usize,
+    values: Vec<T>,
+}
+
+impl<T: Pod> Matrix<T> {
+    /// A matrix of zeros.
+    pub fn zeros(rows: usize, columns: usize) -> Self {
+        Self { rows, columns, values: bytemuck::zeroed_vec(rows * columns) }
+    }
+
+    /// Wraps `values`, which must hold `rows * columns` of them.
+    pub fn new(rows: usize, columns: usize, values: Vec<T>) -> Self {
+        assert_eq!(values.len(), rows * columns, "values do not fill {rows} x {columns}");
+        Self { rows, columns, values }
+    }
+
+    /// Stacks rows that each hold `columns` values.
+    pub fn from_rows(columns: usize, rows: impl IntoIterator<Item = impl AsRef<[T]>>) -> Self {
+        let rows = rows.into_iter();
+        let mut matrix = Self { rows: 0, columns, values: Vec::with_capacity(rows.size_hint().0 * columns) };
+        rows.for_each(|row| matrix.push_row(row.as_ref()));
+        matrix
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// All values, row after row.
+    pub fn values(&self) -> &[T] {
+        &self.values
+    }
+
+    /// All values, row after row.
+    pub fn values_mut(&mut self) -> &mut [T] {
+        &mut self.values
+    }
+
+    /// All values, row after row.
+    pub fn into_values(self) -> Vec<T> {
+        self.values
+    }
+
+    /// One row.
+    #[inline]
+    pub fn row(&self, row: usize) -> &[T] {
+        &self.values[row * self.columns..][..self.columns]
+    }
+
+    /// One row.
+    #[inline]
+    pub fn row_mut(&mut self, row: usize) -> &mut [T] {
+        &mut self.values[row * self.columns..][..self.columns]
+    }
+
+    /// The rows in order.
+    pub fn iter_rows(&self) -> impl ExactSizeIterator<Item = &[T]> + Clone {
+        (0..self.rows).map(|row| self.row(row))
+    }
+
+    /// The rows in order.
+    pub fn iter_rows_mut(&mut self) -> impl ExactSizeIterator<Item = &mut [T]> {
+        self.values.chunks_exact_mut(self.columns.max(1))
+    }
+
+    /// Appends a row.
+    pub fn push_row(&mut self, row: &[T]) {
+        assert_eq!(row.len(), self.columns, "row of the wrong width");
+        self.values.extend_from_slice(row);
+        self.rows += 1;
+    }
+
+    /// A copy of the given rows, in the given order.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self::from_rows(self.columns, rows.iter().map(|&row| self.row(row)))
+    }
+
+    /// A matrix of the same shape, with `convert` applied to each value.
+    pub fn map<U: Pod>(&self, convert: impl FnMut(T) -> U) -> Matrix<U> {
+        Matrix::new(self.rows, self.columns, self.values.iter().copied().map(convert).collect())
+    }
+}
+
+impl Matrix {
+    /// This matrix as an operand of [`multiply`](crate::product::multiply).
+    pub fn view(&self) -> View<'_> {
+        View::from_row_major_slice(&self.values, self.rows, self.columns)
+    }
+
+    /// This matrix as the result of [`multiply`](crate::product::multiply).
+    pub fn view_mut(&mut self) -> ViewMut<'_> {
+        ViewMut::from_row_major_slice_mut(&mut self.values, self.rows, self.columns)
+    }
+}
+
+/// A number type that a stored [`Matrix`] can hold.
+pub trait Element: Pod {
+    /// The type's name in safetensors.
+    const DTYPE: &'static str;
+}
+
+macro_rules! elements {
+    ($($element:ty => $dtype:literal),*) => {
+        $(impl Element for $element { const DTYPE: &'static str = $dtype; })*
+    };
+}
+elements!(f32 => "F32", f16 => "F16", bf16 => "BF16", i8 => "I8", u8 => "U8", u32 => "U32", u64 => "U64");
+
+#[derive(Serialize, Deserialize)]
+struct Stored<'a> {
+    dtype: String,
+    shape: (usize, usize),
+    #[serde(borrow, with = "serde_bytes")]
+    bytes: std::borrow::Cow<'a, [u8]>,
+}
+
+impl<T: Element> Serialize for Matrix<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let bytes = bytemuck::cast_slice(&self.values).into();
+        Stored { dtype: T::DTYPE.into(), shape: (self.rows, self.columns), bytes }.serialize(serializer)
+    }
+}
+
+impl<'de, T: Element> Deserialize<'de> for Matrix<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Stored { dtype, shape: (rows, columns), bytes } = Stored::deserialize(deserializer)?;
+        let size = rows.checked_mul(columns).and_then(|count| count.checked_mul(size_of::<T>()));
+        if dtype != T::DTYPE || size != Some(bytes.len()) {
+            return Err(de::Error::custom(format!("not a {rows} x {columns} matrix of {}", T::DTYPE)));
+        }
+        Ok(Self { rows, columns, values: bytemuck::pod_collect_to_vec(&bytes) })
+    }
+}
