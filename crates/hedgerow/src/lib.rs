@@ -3,6 +3,7 @@
 mod error;
 mod example;
 mod monitor;
+mod neighbours;
 
 pub mod encode;
 

@@ -1,0 +1,3 @@
+//! The neighbourhood.
+
+pub(crate) mod search;
