@@ -111,6 +111,15 @@ pub struct Series {
     pub values: Matrix,
 }
 
+impl Series {
+    /// The number of steps up to the last that holds a value. Any after it are padding.
+    pub fn steps(&self) -> usize {
+        let last =
+            self.values.iter_rows().filter_map(|row| row.iter().rposition(|value| value.is_finite())).max();
+        last.map_or(0, |last| last + 1)
+    }
+}
+
 /// The right answer for an input.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Target {
