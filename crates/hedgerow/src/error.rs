@@ -85,6 +85,11 @@ impl Error {
         self.0.kind
     }
 
+    /// The line, counted from 1, if the error has one.
+    pub fn line(&self) -> Option<u64> {
+        self.0.line
+    }
+
     /// The remedy, if one is known.
     pub fn help(&self) -> Option<&str> {
         self.0.help.as_deref()

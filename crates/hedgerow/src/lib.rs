@@ -6,6 +6,7 @@ mod monitor;
 mod neighbours;
 
 pub mod encode;
+pub mod read;
 
 pub use error::{Error, ErrorKind, Result};
 pub use example::{Break, Example, Id, Image, Input, Kind, Series, Target, Task, Text};

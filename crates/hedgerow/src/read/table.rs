@@ -1,0 +1,155 @@
+//! The one shape that every form of input is brought into.
+
+use std::path::PathBuf;
+
+use super::source::Progress;
+use crate::{Error, Input, Kind};
+
+/// How many rows are looked at before a stream starts.
+pub(super) const SAMPLE_ROWS: usize = 200;
+
+/// A row of cells, spelled as in the file.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Row {
+    /// The cells, with one byte after each but perhaps the last.
+    text: String,
+    ends: Vec<u32>,
+    /// Where the row starts in its file, from 1; 0 where there are no lines.
+    pub line: u64,
+    /// The input, in forms that do not spell it in cells.
+    pub input: Option<Input>,
+    /// Why the row is unreadable.
+    pub fault: Option<Error>,
+}
+
+impl Row {
+    pub fn new(line: u64, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let mut row = Self { line, ..Self::default() };
+        cells.into_iter().for_each(|cell| row.push(cell.as_ref()));
+        row
+    }
+
+    pub fn with_capacity(line: u64, bytes: usize, cells: usize) -> Self {
+        Self { text: String::with_capacity(bytes), ends: Vec::with_capacity(cells), line, ..Self::default() }
+    }
+
+    /// Cuts `text` at each `delimiter`, an ASCII character, into at most `most` cells.
+    pub fn split(line: u64, text: String, delimiter: u8, most: usize) -> Self {
+        let mut ends = Vec::with_capacity(4);
+        ends.extend(memchr::memchr_iter(delimiter, text.as_bytes()).take(most - 1).map(|end| end as u32));
+        ends.push(text.len() as u32);
+        Self { text, ends, line, ..Self::default() }
+    }
+
+    /// A row of a form whose only cell is the label.
+    pub fn labelled(line: u64, label: &str, input: Input) -> Self {
+        Self { input: Some(input), ..Self::new(line, [label]) }
+    }
+
+    pub fn failed(line: u64, fault: Error) -> Self {
+        Self { line, fault: Some(fault), ..Self::default() }
+    }
+
+    pub fn push(&mut self, cell: &str) {
+        self.text.push_str(cell);
+        self.ends.push(self.text.len() as u32);
+        self.text.push('\n');
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// A cell; empty past the end of the row.
+    pub fn cell(&self, column: usize) -> &str {
+        let Some(&end) = self.ends.get(column) else { return "" };
+        let start = column.checked_sub(1).map_or(0, |before| self.ends[before] + 1);
+        &self.text[start as usize..end as usize]
+    }
+
+    pub fn cells(&self) -> impl DoubleEndedIterator<Item = &str> + ExactSizeIterator + Clone {
+        (0..self.len()).map(|column| self.cell(column))
+    }
+
+    /// How many cells hold something.
+    pub fn filled(&self) -> usize {
+        self.cells().filter(|cell| !cell.trim().is_empty()).count()
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.input.is_none() && self.fault.is_none() && self.cells().all(|cell| cell.trim().is_empty())
+    }
+
+    /// `error`, placed at this row.
+    pub fn blame(&self, error: Error) -> Error {
+        if self.line == 0 || error.line().is_some() { error } else { error.at_line(self.line) }
+    }
+}
+
+pub(super) type RowStream = Box<dyn Iterator<Item = Row> + Send>;
+
+/// Rows under column names.
+pub(super) struct Table {
+    pub names: Vec<String>,
+    /// Whether the names come from the file.
+    pub has_header: bool,
+    /// The kind of input, if the rows carry it ready-made. Their cells are then a label and perhaps an id.
+    pub carries: Option<Kind>,
+    /// A copy of the first rows.
+    pub sample: Vec<Row>,
+    /// All the rows.
+    pub rows: RowStream,
+    pub delimiter: Option<u8>,
+    /// Whether labels are folder names, which are never misspellings of each other.
+    pub labels_are_exact: bool,
+    /// The file, beside which the pictures that it names are looked for.
+    pub path: PathBuf,
+    pub live: bool,
+    pub progress: Progress,
+    pub notes: Vec<String>,
+}
+
+impl Table {
+    pub fn new(
+        names: Vec<String>,
+        sample: Vec<Row>,
+        rows: impl Iterator<Item = Row> + Send + 'static,
+    ) -> Self {
+        Self {
+            names,
+            has_header: true,
+            carries: None,
+            sample,
+            rows: Box::new(rows),
+            delimiter: None,
+            labels_are_exact: false,
+            path: PathBuf::new(),
+            live: false,
+            progress: Progress::default(),
+            notes: Vec::new(),
+        }
+    }
+
+    /// A table of rows that can be read ahead without waiting.
+    pub fn sampled(names: Vec<String>, mut rows: impl Iterator<Item = Row> + Send + 'static) -> Self {
+        let sample: Vec<Row> = rows.by_ref().take(SAMPLE_ROWS).collect();
+        Self::new(names, sample.clone(), sample.into_iter().chain(rows))
+    }
+
+    /// A table of [`Row::labelled`] rows.
+    pub fn carrying(kind: Kind, rows: impl Iterator<Item = Row> + Send + 'static) -> Self {
+        Self { carries: Some(kind), ..Self::new(vec!["label".into()], Vec::new(), rows) }
+    }
+
+    /// This table, with progress counted in rows.
+    pub fn of_length(self, total: u64) -> Self {
+        let progress = Progress::of(Some(total));
+        let counter = progress.clone();
+        Self { rows: Box::new(self.rows.inspect(move |_| counter.advance(1))), progress, ..self }
+    }
+}
+
+/// What a column without a name is called.
+pub(super) fn unnamed(column: usize) -> String {
+    format!("column {}", column + 1)
+}
