@@ -43,6 +43,7 @@ pub(super) struct Converter {
     input_mark: Mark,
     target_mark: Mark,
     separator: char,
+    labels_are_exact: bool,
     /// Whether the input cells are lists of numbers.
     lists: bool,
     /// The channels of a series that has a column per step.
@@ -75,6 +76,7 @@ impl Converter {
             input_mark: columns.mark(if is_numeric { &roles.inputs } else { &[] }),
             target_mark: columns.mark(if task == Task::Rating { &roles.targets } else { &[] }),
             separator: options.label_separator.or(schema.habits.label_separator).unwrap_or('|'),
+            labels_are_exact: table.labels_are_exact,
             lists: roles.inputs.iter().any(is_list),
             channels: columns.channels(&roles.inputs),
             ragged: is_wide && !table.has_header && roles.inputs.last() == Some(&(table.names.len() - 1)),
@@ -115,7 +117,7 @@ impl Converter {
         if let Some(fault) = row.fault.take() {
             return Err(fault);
         }
-        if let Some(input) = row.input.take() {
+        if let Some(input) = row.input.take().filter(|input| input.kind() == self.roles.kind) {
             return Ok(input);
         }
         self.check_width(row)?;
@@ -202,6 +204,7 @@ impl Converter {
                     Target::Ratings(ratings)
                 }
             }
+            Task::Class if self.labels_are_exact => Target::Class(row.cell(targets[0]).to_owned()),
             Task::Class if targets.len() > 1 => match <[String; 1]>::try_from(self.flagged(row)?) {
                 Ok([class]) => Target::Class(class),
                 Err(_) => {

@@ -4,6 +4,8 @@ use crate::Error;
 
 /// Bytes in a line, a row, or a text file in a folder.
 pub(super) const ROW_BYTES: usize = 16 << 20;
+/// Bytes of a picture on a pipe.
+pub(super) const PICTURE_BYTES: u64 = 128 << 20;
 /// Columns in a table.
 pub(super) const COLUMNS: usize = 100_000;
 /// Classes or labels in training data.

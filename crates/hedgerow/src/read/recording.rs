@@ -18,13 +18,6 @@ pub(super) struct Step {
 }
 
 impl Step {
-    fn values(&self) -> &[f32] {
-        match &self.example.input {
-            Input::Vector(values) => values,
-            _ => &[],
-        }
-    }
-
     /// The name of the step's recording, if the table has several.
     fn recording(&self) -> Option<&str> {
         match &self.example.id {
@@ -34,12 +27,18 @@ impl Step {
     }
 }
 
+fn values(step: &Example) -> &[f32] {
+    match &step.input {
+        Input::Vector(values) => values,
+        _ => &[],
+    }
+}
+
 /// The channels of these steps.
-fn channels(steps: &[Step]) -> Vec<Vec<f32>> {
-    let value = |step: &Step, channel| step.values().get(channel).copied().unwrap_or(f32::NAN);
-    (0..steps[0].values().len())
-        .map(|channel| steps.iter().map(|step| value(step, channel)).collect())
-        .collect()
+pub(super) fn channels<'a>(steps: impl Iterator<Item = &'a Example> + Clone) -> Vec<Vec<f32>> {
+    let count = steps.clone().next().map_or(0, |step| values(step).len());
+    let value = |step, channel| values(step).get(channel).copied().unwrap_or(f32::NAN);
+    (0..count).map(|channel| steps.clone().map(|step| value(step, channel)).collect()).collect()
 }
 
 /// How steps become examples.
@@ -57,7 +56,9 @@ impl Cutter {
             return Ok(recordings.iter().map(|steps| whole(steps)).collect());
         };
         let size = |steps: &Vec<Step>| {
-            ends(steps.len(), windows).count().saturating_mul(windows.length * steps[0].values().len())
+            ends(steps.len(), windows)
+                .count()
+                .saturating_mul(windows.length * values(&steps[0].example).len())
         };
         if recordings.iter().map(size).fold(0, usize::saturating_add) > WINDOW_VALUES {
             return Err(Error::data(format!(
@@ -105,8 +106,12 @@ impl Cutter {
             ),
             None => (usual_target(&steps[start..end]), 0),
         };
-        let input =
-            Input::Series(Series { values: Matrix::from_rows(windows.length, channels(&steps[start..end])) });
+        let input = Input::Series(Series {
+            values: Matrix::from_rows(
+                windows.length,
+                channels(steps[start..end].iter().map(|step| &step.example)),
+            ),
+        });
         Example {
             group: last.example.group.as_deref().or(last.recording()).map(str::to_owned),
             time: last.example.time.or(Some(last.row as f64)),
@@ -181,7 +186,7 @@ fn whole(steps: &[Step]) -> Result<Example, RowError> {
         _ => *other == target,
     };
     let input = match targets.all(same) {
-        true => convert::series(channels(steps)),
+        true => convert::series(channels(steps.iter().map(|step| &step.example))),
         false => Err(Error::data(format!("the target changes within {}", describe(steps)))
             .with_help("cut it into windows with --window")),
     };

@@ -100,7 +100,7 @@ pub(super) struct Table {
     /// All the rows.
     pub rows: RowStream,
     pub delimiter: Option<u8>,
-    /// Whether labels are folder names, which are never misspellings of each other.
+    /// Whether the form itself says that each label is a class, as with folder names, whatever it looks like.
     pub labels_are_exact: bool,
     /// The file, beside which the pictures that it names are looked for.
     pub path: PathBuf,
@@ -139,6 +139,12 @@ impl Table {
     /// A table of [`Row::labelled`] rows.
     pub fn carrying(kind: Kind, rows: impl Iterator<Item = Row> + Send + 'static) -> Self {
         Self { carries: Some(kind), ..Self::new(vec!["label".into()], Vec::new(), rows) }
+    }
+
+    /// This table of carried inputs, with a second cell in each row that names it.
+    pub fn with_ids(mut self) -> Self {
+        self.names.push("id".into());
+        self
     }
 
     /// This table, with progress counted in rows.

@@ -29,6 +29,7 @@ pub(super) fn choose(
         }
         (Some(task), _) => task,
         (None, _) if options.label_separator.is_some() => Task::Multilabel,
+        (None, _) if columns.table.labels_are_exact => Task::Class,
         (None, &[only]) if kind == Kind::Image && columns.all[only].content == Content::Pictures => {
             Task::Mask
         }
@@ -46,11 +47,13 @@ pub(super) fn choose(
 
 /// The filled cells of a column, with their lines.
 fn cells<'a>(columns: &Columns<'a>, column: usize) -> Vec<(u64, &'a str)> {
-    let sound = columns.table.sample.iter().filter(|row| {
-        row.fault.is_none()
-            && row.len() <= columns.all.len().max(row.len() * usize::from(!columns.table.has_header))
-    });
-    sound.map(|row| (row.line, row.cell(column).trim())).filter(|(_, cell)| !cell.is_empty()).collect()
+    columns
+        .table
+        .sample
+        .iter()
+        .map(|row| (row.line, row.cell(column).trim()))
+        .filter(|(_, cell)| !cell.is_empty())
+        .collect()
 }
 
 fn of_several(columns: &Columns, targets: &[usize], notes: &mut Vec<String>) -> Result<Task> {

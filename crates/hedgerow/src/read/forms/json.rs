@@ -1,0 +1,259 @@
+//! JSON Lines, a JSON array, and an object of columns. Keys are columns, and nested ones are called `a.b`.
+
+use std::io::{self, BufRead, Cursor, Read};
+
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::read::cell::from_json;
+use crate::read::limits::{self, COLUMNS, ROW_BYTES};
+use crate::read::names::fold;
+use crate::read::source::{Line, TextSource, io_error};
+use crate::read::table::{Row, SAMPLE_ROWS, Table};
+use crate::{Error, Result};
+
+/// A value and its line.
+type Record = (u64, Result<Value>);
+type Records = Box<dyn Iterator<Item = Record> + Send>;
+
+/// How many records are searched for keys.
+const KEY_ROWS: usize = 10_000;
+
+pub(super) fn starts(head: &[u8]) -> bool {
+    let mut marks = head.iter().filter(|byte| !byte.is_ascii_whitespace());
+    match (marks.next(), marks.next()) {
+        (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b'"' | b'[')) => true,
+        // A text may start with "[1]", so this takes the whole line to be a list of numbers.
+        (Some(b'['), Some(_)) => head
+            .split(|&byte| byte == b'\n')
+            .next()
+            .is_some_and(|line| serde_json::from_slice::<Vec<f32>>(line).is_ok()),
+        (Some(b'['), None) => true,
+        _ => false,
+    }
+}
+
+pub(super) fn read(text: TextSource) -> Result<Table> {
+    let mut top = text.preview().filter(|line| !line.is_blank()).map(|line| line.text);
+    let (first, second) = (top.next().unwrap_or_default(), top.next());
+    let opens_array = text.head.trim_ascii_start().starts_with(b"[");
+    let by_line = match opens_array {
+        true => {
+            first.trim_end().ends_with(']')
+                && (second.is_some() || !first.contains(['{', '"']) && first.matches('[').count() == 1)
+        }
+        false => first.trim_end().ends_with('}') || second.is_some_and(|line| line.starts_with('{')),
+    };
+    let (live, whole) = (text.live, text.head.len() < ROW_BYTES / 2);
+    let (preview, mut all): (Records, Records) = match by_line {
+        true => (lines(text.preview()), lines(text.into_lines())),
+        false => {
+            (values(Box::new(Cursor::new(text.head.clone())), opens_array), values(text.reader, opens_array))
+        }
+    };
+    let mut preview: Records = preview;
+    if !opens_array && !live && whole {
+        let mut top: Vec<Record> = preview.by_ref().take(2).collect();
+        if let [(line, Ok(Value::Object(only)))] = &top[..]
+            && let Some(rows) = unwrapped(only)
+        {
+            top = rows.into_iter().map(|row| (*line, Ok(row))).collect();
+            all = Box::new(top.clone().into_iter());
+        }
+        preview = Box::new(top.into_iter().chain(preview));
+    }
+    let (mut keys, mut sample, mut first_fault) = (Keys::default(), Vec::new(), None);
+    for (line, value) in preview.take(KEY_ROWS) {
+        match value.map(cells) {
+            Ok(cells) => {
+                keys.learn(&cells).map_err(|error| error.at_line(line))?;
+                sample.extend((sample.len() < SAMPLE_ROWS).then(|| keys.row(line, cells)));
+            }
+            Err(fault) => first_fault = first_fault.or(Some(fault)),
+        }
+    }
+    if let Some(fault) = first_fault.filter(|_| sample.is_empty()) {
+        return Err(fault);
+    }
+    let names = keys.names.clone();
+    let rows = all.map(move |(line, value)| {
+        value.map_or_else(|fault| Row::failed(line, fault), |value| keys.row(line, cells(value)))
+    });
+    Ok(Table::new(names, sample, rows))
+}
+
+/// The rows of `{"data": [{…}, …]}`, or of the columns in `{"text": […], "label": […]}` as pandas writes them.
+fn unwrapped(document: &Map<String, Value>) -> Option<Vec<Value>> {
+    let mut lists = document
+        .values()
+        .filter_map(Value::as_array)
+        .filter(|list| list.first().is_some_and(Value::is_object));
+    if let (Some(rows), None) = (lists.next(), lists.next())
+        && !document.contains_key("text")
+    {
+        return Some(rows.clone());
+    }
+    let column = |value| match value {
+        &Value::Array(ref cells) => Some(cells.iter().collect()),
+        Value::Object(cells) if cells.keys().all(|key| key.parse::<u64>().is_ok()) => {
+            Some(cells.values().collect())
+        }
+        _ => None,
+    };
+    let columns: Vec<Vec<&Value>> = document.values().map(column).collect::<Option<_>>()?;
+    let length = columns.first()?.len();
+    let row = |at: usize| {
+        document.keys().zip(&columns).map(|(key, cells)| (key.clone(), cells[at].clone())).collect()
+    };
+    // One row may also be nothing but a list of numbers.
+    let is_table = columns.len() > 1 || columns[0].first()?.is_string();
+    (is_table && columns.iter().all(|cells| cells.len() == length)).then(|| (0..length).map(row).collect())
+}
+
+/// The cells of a record, under their keys.
+fn cells(record: Value) -> Vec<(String, String)> {
+    fn flatten(key: String, value: Value, cells: &mut Vec<(String, String)>) {
+        match value {
+            Value::Object(inner) if key.len() < 200 => {
+                inner.into_iter().for_each(|(name, value)| flatten(format!("{key}.{name}"), value, cells))
+            }
+            other => cells.push((key, from_json(other))),
+        }
+    }
+    let mut cells = Vec::new();
+    match record {
+        Value::Object(fields) => fields.into_iter().for_each(|(key, value)| flatten(key, value, &mut cells)),
+        Value::Array(_) => flatten("vector".into(), record, &mut cells),
+        other => flatten("text".into(), other, &mut cells),
+    }
+    cells
+}
+
+/// The keys that have become columns.
+#[derive(Default)]
+struct Keys {
+    names: Vec<String>,
+    /// By the key as it is spelled, and by the folded key.
+    places: FxHashMap<String, usize>,
+}
+
+impl Keys {
+    fn place(&self, key: &str) -> Option<usize> {
+        self.places.get(key).or_else(|| self.places.get(&fold(key))).copied()
+    }
+
+    fn learn(&mut self, cells: &[(String, String)]) -> Result<()> {
+        let known = self.names.len();
+        for (key, _) in cells {
+            // `Text` in a later record is `text`, but `a` and `A` in one record are two columns.
+            if self.place(key).is_none_or(|place| place >= known) {
+                self.places.entry(fold(key)).or_insert(self.names.len());
+                self.places.insert(key.clone(), self.names.len());
+                self.names.push(key.clone());
+            }
+        }
+        if self.names.len() > COLUMNS { Err(limits::too_many_columns()) } else { Ok(()) }
+    }
+
+    fn row(&self, line: u64, cells: Vec<(String, String)>) -> Row {
+        let mut ordered = vec![""; self.names.len()];
+        for (key, cell) in &cells {
+            if let Some(place) = self.place(key) {
+                ordered[place] = cell;
+            }
+        }
+        Row::new(line, ordered)
+    }
+}
+
+fn invalid(cause: &serde_json::Error, line: u64) -> Error {
+    let message = cause.to_string();
+    let error = match message.split(" at line ").next().unwrap_or_default() {
+        "recursion limit exceeded" => Error::data("the JSON is nested deeper than the limit of 128 levels"),
+        problem => Error::data(format!("invalid JSON: {problem}"))
+            .with_help("put one whole JSON object on each line"),
+    };
+    error.at_line(line + cause.line().saturating_sub(1) as u64)
+}
+
+fn lines(lines: impl Iterator<Item = Line> + Send + 'static) -> Records {
+    Box::new(lines.filter(|line| !line.is_blank()).map(|Line { number, text, fault }| {
+        let parse = |text: &str| serde_json::from_str(text.trim_end().trim_end_matches(','));
+        // Python writes NaN for a missing value, though JSON has no such word.
+        let parsed = parse(&text).or_else(|_| parse(&nan_as_null(&text)));
+        (number, fault.map_or(parsed.map_err(|cause| invalid(&cause, number)), Err))
+    }))
+}
+
+fn nan_as_null(json: &str) -> String {
+    let mut in_string = false;
+    let piece = |piece: &str| {
+        let text = if in_string { piece.to_owned() } else { piece.replace("NaN", "null") };
+        let backslashes = piece.bytes().rev().skip(1).take_while(|&byte| byte == b'\\').count();
+        in_string ^= backslashes % 2 == 0;
+        text
+    };
+    json.split_inclusive('"').map(piece).collect()
+}
+
+/// Counts the lines that pass through it.
+struct Numbered {
+    reader: Box<dyn BufRead + Send>,
+    line: u64,
+}
+
+impl Read for Numbered {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.reader.read(buffer).inspect(|&count| {
+            self.line += buffer[..count].iter().filter(|&&byte| byte == b'\n').count() as u64
+        })
+    }
+}
+
+impl Numbered {
+    /// The next byte that is neither white space nor a comma, left unread.
+    fn peek(&mut self) -> io::Result<Option<u8>> {
+        loop {
+            match self.reader.fill_buf()?.first().copied() {
+                Some(byte) if byte.is_ascii_whitespace() || byte == b',' => self.read_exact(&mut [0])?,
+                next => return Ok(next),
+            }
+        }
+    }
+}
+
+/// The elements of an array, or values that follow one another, one at a time. They end at the first error.
+fn values(reader: Box<dyn BufRead + Send>, in_array: bool) -> Records {
+    let mut reader = Numbered { reader, line: 1 };
+    let (mut depth, mut ended) = (0, false);
+    let mut next = move |line: &mut u64| loop {
+        let byte = reader.peek().map_err(io_error)?;
+        *line = reader.line;
+        match (byte, depth) {
+            (None, 0) => return Ok(None),
+            (None, _) => {
+                return Err(Error::data("the JSON array is not closed")
+                    .at_line(*line)
+                    .with_help("check that the file is whole"));
+            }
+            (Some(b'['), 0) if in_array => depth = 1,
+            (Some(b']'), 1) => depth = 0,
+            _ => {
+                let mut limited = reader.by_ref().take(ROW_BYTES as u64);
+                let value = Value::deserialize(&mut serde_json::Deserializer::from_reader(&mut limited));
+                let too_long = limited.limit() == 0;
+                return value.map(Some).map_err(|cause| {
+                    if too_long { limits::row_too_long().at_line(*line) } else { invalid(&cause, *line) }
+                });
+            }
+        }
+        reader.reader.consume(1);
+    };
+    Box::new(std::iter::from_fn(move || {
+        let mut line = 0;
+        let value = if ended { None } else { next(&mut line).transpose() }?;
+        ended = value.is_err();
+        Some((line, value))
+    }))
+}
