@@ -4,10 +4,14 @@
 //! Instructions are chosen at run time, and every sum has a fixed order, so that a result never depends
 //! on the number of threads.
 
+pub mod layers;
+pub mod loss;
 pub mod math;
 pub mod matrix;
+pub mod optimise;
 pub mod product;
 pub mod simd;
+pub mod sliced;
 
 pub use matrix::Matrix;
 

@@ -1,0 +1,41 @@
+//! Trainable layers, each with an explicit forward and backward pass.
+//!
+//! A network keeps all its weights in one flat slice, and a layer only knows which [`Block`]s of it are
+//! its own. A gradient is a second slice of the same layout, which lets one [optimiser](crate::optimise)
+//! serve every network. A backward pass overwrites its blocks of the gradient.
+//!
+//! Activations are matrices that the caller keeps from step to step, so a step allocates next to nothing.
+//! Inputs of different lengths lie end to end, without padding, and ranges of rows say where each one is.
+//! Layers run on the calling thread: [`Sliced`](crate::sliced::Sliced) spreads a batch over threads.
+
+mod attention;
+#[cfg(test)]
+mod check;
+mod dense;
+mod dropout;
+mod lstm;
+mod region_convolution;
+mod sparse;
+mod weights;
+
+pub use attention::{Attention, AttentionState};
+pub use dense::Dense;
+pub use dropout::Dropout;
+pub use lstm::{Lstm, LstmState};
+pub use region_convolution::{RegionConvolution, RegionState, Regions};
+pub use weights::{Block, Initialiser};
+
+use crate::Matrix;
+
+/// Gives a buffer a new shape, keeping its memory. The caller overwrites its values.
+pub fn reshape<T: bytemuck::Pod + Default>(buffer: &mut Matrix<T>, rows: usize, columns: usize) {
+    let mut values = std::mem::take(buffer).into_values();
+    values.resize(rows * columns, T::zeroed());
+    *buffer = Matrix::new(rows, columns, values);
+}
+
+/// Gives a buffer a new shape, keeping its memory, and fills it with zeros.
+pub fn reset(buffer: &mut Matrix, rows: usize, columns: usize) {
+    reshape(buffer, rows, columns);
+    buffer.values_mut().fill(0.0);
+}
