@@ -6,7 +6,10 @@ mod monitor;
 mod neighbours;
 
 pub mod encode;
+pub mod network;
 pub mod read;
+pub mod regional;
+pub mod regions;
 
 pub use error::{Error, ErrorKind, Result};
 pub use example::{Break, Example, Id, Image, Input, Kind, Series, Target, Task, Text};

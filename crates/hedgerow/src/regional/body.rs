@@ -1,0 +1,114 @@
+//! The layers of the regional network.
+
+use hedgerow_nn::Matrix;
+use hedgerow_nn::layers::{
+    Attention, AttentionState, Dropout, Initialiser, Lstm, LstmState, RegionConvolution, RegionState, reset,
+};
+use serde::{Deserialize, Serialize};
+
+use super::Settings;
+use crate::encode::Tokens;
+use crate::network::{Body, Reader, token_count};
+use crate::regions::Cut;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct RegionalBody {
+    pub depth: u8,
+    token_cost: usize,
+    convolution: RegionConvolution,
+    lstm: Lstm,
+    /// Without attention, the features are the LSTM's last output.
+    attention: Option<Attention>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    cut: Cut,
+    dropout: Dropout,
+    convolution: RegionState,
+    pooled: Matrix,
+    lstm: LstmState,
+    hidden: Matrix,
+    attention: AttentionState,
+    d_hidden: Matrix,
+    d_pooled: Matrix,
+}
+
+impl RegionalBody {
+    pub fn new(initialiser: &mut Initialiser, reader: &Reader, depth: u8, settings: &Settings) -> Self {
+        let (filters, hidden) = (settings.filters.max(1), settings.hidden.max(1));
+        Self {
+            depth,
+            // There is a region to every five tokens or so.
+            token_cost: 3 * reader.width() * filters + (filters + hidden) * hidden,
+            convolution: RegionConvolution::new(
+                initialiser,
+                reader.width(),
+                filters,
+                0.3 / reader.deviation(),
+            ),
+            lstm: Lstm::new(initialiser, filters, hidden),
+            attention: settings.attention.then(|| Attention::new(initialiser, hidden)),
+        }
+    }
+}
+
+impl Body for RegionalBody {
+    type State = State;
+
+    fn width(&self) -> usize {
+        self.lstm.units()
+    }
+
+    fn token_cost(&self) -> usize {
+        self.token_cost
+    }
+
+    fn forward(
+        &self,
+        weights: &[f32],
+        (inputs, tokens): (&[&Tokens], &Matrix),
+        dropout: Dropout,
+        state: &mut State,
+        features: &mut Matrix,
+    ) {
+        state.dropout = dropout;
+        let State { cut, pooled, hidden, .. } = state;
+        cut.clear();
+        inputs.iter().for_each(|input| cut.push(&input.layout, token_count(input), self.depth));
+        self.convolution.forward(weights, (tokens, &cut.regions), &mut state.convolution, pooled);
+        dropout.apply(pooled.values_mut());
+        self.lstm.forward(weights, (pooled, &cut.inputs), &mut state.lstm, hidden);
+        match &self.attention {
+            Some(attention) => {
+                attention.forward(weights, (hidden, &cut.inputs), &mut state.attention, features)
+            }
+            None => {
+                *features = hidden.select(&cut.inputs.iter().map(|input| input.end - 1).collect::<Vec<_>>())
+            }
+        }
+    }
+
+    fn backward(
+        &self,
+        weights: &[f32],
+        tokens: &Matrix,
+        state: &mut State,
+        d_features: &Matrix,
+        gradient: &mut [f32],
+        d_tokens: Option<&mut Matrix>,
+    ) {
+        let State { cut, dropout, convolution, pooled, lstm, hidden, attention, d_hidden, d_pooled } = state;
+        if let Some(layer) = &self.attention {
+            layer.backward(weights, (hidden, &cut.inputs), attention, d_features, gradient, d_hidden);
+        } else {
+            reset(d_hidden, hidden.rows(), hidden.columns());
+            for (input, d_last) in cut.inputs.iter().zip(d_features.iter_rows()) {
+                d_hidden.row_mut(input.end - 1).copy_from_slice(d_last);
+            }
+        }
+        self.lstm.backward(weights, pooled, lstm, d_hidden, gradient, d_pooled);
+        dropout.apply(d_pooled.values_mut());
+        self.convolution.backward(weights, (tokens, &cut.regions), convolution, d_pooled, gradient, d_tokens);
+    }
+}
