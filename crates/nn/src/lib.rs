@@ -9,9 +9,11 @@ pub mod loss;
 pub mod math;
 pub mod matrix;
 pub mod optimise;
+mod packed;
 pub mod product;
 pub mod simd;
 pub mod sliced;
+pub mod transformer;
 
 pub use matrix::Matrix;
 
