@@ -1,0 +1,310 @@
+//! DINOv2 and ViT as frozen image encoders.
+
+use std::sync::OnceLock;
+
+use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
+use hedgerow_nn::Matrix;
+use hedgerow_nn::math::add_scaled;
+use hedgerow_nn::product::{multiply_add, view, view_mut};
+use hedgerow_nn::transformer::{Encoded, Transformer, Wanted};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::checkpoint::{Checkpoint, read_json};
+use super::hub::Files;
+use crate::encode::picture::{Colour, decode, scale};
+use crate::encode::{Features, Layout, TokenValues, Tokens};
+use crate::{Error, Image, Kind, Monitor, Result};
+
+const PREPROCESSOR: &str = "preprocessor_config.json";
+const FILES: Files = Files { required: &[PREPROCESSOR], optional: &[] };
+
+const DEFAULT_SIZE: usize = 224;
+/// Attention's time grows with the fourth power of the size.
+const LARGEST_SIZE: usize = 2048;
+const CHANNELS: usize = 3;
+/// How many of the last layers the pooled features come from.
+const POOLED_LAYERS: usize = 4;
+
+/// A pretrained image encoder.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Self")]
+pub struct ImageBackbone {
+    name: String,
+    /// Patches along each side of the square that a picture is scaled to.
+    side: usize,
+    preprocessor: Preprocessor,
+    /// From a patch's pixels, channel after channel, to its token.
+    projection: Matrix,
+    projection_bias: Matrix,
+    /// The class token, with its position added.
+    class: Matrix,
+    /// A row for each patch of the square that the model was trained on.
+    positions: Matrix<f16>,
+    transformer: Transformer,
+}
+
+/// The mean and deviation of each channel, on a scale of 0 to 1.
+#[derive(Serialize, Deserialize)]
+struct Preprocessor {
+    image_mean: [f32; CHANNELS],
+    image_std: [f32; CHANNELS],
+}
+
+impl ImageBackbone {
+    /// Opens a folder, or a Hugging Face model by its id, downloading it if the cache lacks it.
+    ///
+    /// Pictures will be scaled to a square of `image_size` pixels (224 by default), rounded to whole patches.
+    pub fn open(id_or_dir: &str, image_size: impl Into<Option<usize>>, monitor: &Monitor) -> Result<Self> {
+        let size = image_size.into().unwrap_or(DEFAULT_SIZE);
+        if !(1..=LARGEST_SIZE).contains(&size) {
+            return Err(Error::usage(format!("--image-size {size} is not between 1 and {LARGEST_SIZE}")));
+        }
+        let checkpoint = Checkpoint::open(id_or_dir, Kind::Image, &FILES, monitor)?;
+        let transformer = checkpoint.transformer()?;
+        let width = transformer.width();
+        let mut class = checkpoint.floats("embeddings.cls_token")?;
+        let table = checkpoint.halves("embeddings.position_embeddings")?;
+        let mut table = table.values().chunks_exact(width);
+        for (class, position) in class.values_mut().iter_mut().zip(table.next().unwrap_or_default()) {
+            *class += position.to_f32();
+        }
+        let mut backbone = Self {
+            name: checkpoint.name.clone(),
+            side: 1,
+            preprocessor: read_json(&checkpoint.folder, PREPROCESSOR)?
+                .ok_or_else(|| checkpoint.error(format!("{PREPROCESSOR} has vanished")))?,
+            projection: checkpoint.floats("embeddings.patch_embeddings.projection.weight")?,
+            projection_bias: checkpoint.floats("embeddings.patch_embeddings.projection.bias")?,
+            class,
+            positions: Matrix::from_rows(width, table),
+            transformer,
+        }
+        .checked()
+        .map_err(|cause| checkpoint.error(cause))?;
+        backbone.side = ((size + backbone.patch_size() / 2) / backbone.patch_size()).max(1);
+        Ok(backbone)
+    }
+
+    fn checked(self) -> Result<Self, &'static str> {
+        let (patch, trained) = (self.patch_size(), self.positions.rows().isqrt());
+        let widths = [
+            self.projection.rows(),
+            self.projection_bias.values().len(),
+            self.class.values().len(),
+            self.positions.columns(),
+        ];
+        if widths != [self.width(); 4] {
+            Err("the embeddings are not as wide as the layers")
+        } else if patch == 0 || self.projection.columns() != CHANNELS * patch * patch {
+            Err("the patches are not squares of three channels")
+        } else if trained == 0 || trained * trained != self.positions.rows() {
+            Err("the positions do not form a square")
+        } else if !(1..=LARGEST_SIZE / patch + 1).contains(&self.side) {
+            Err("the image size is out of range")
+        } else if !self.preprocessor.image_std.iter().all(|&deviation| deviation > 0.0) {
+            Err("image_std is not positive")
+        } else {
+            Ok(self)
+        }
+    }
+
+    /// The model's id, or the name of its folder.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The length of a token's vector.
+    pub fn width(&self) -> usize {
+        self.transformer.width()
+    }
+
+    /// Pixels along the side of a patch.
+    pub fn patch_size(&self) -> usize {
+        (self.projection.columns() / CHANNELS).isqrt()
+    }
+
+    /// Pixels along the side of the square that [`encode`](Self::encode) scales pictures to.
+    pub fn image_size(&self) -> usize {
+        self.side * self.patch_size()
+    }
+
+    /// Decodes, scales and encodes pictures on all threads. Each is used whole, whatever its shape.
+    ///
+    /// The pooled features are the token means of the last few layers, then their class tokens. The last
+    /// layer's class token comes last.
+    pub fn encode(&self, images: &[&Image], keep_tokens: bool) -> Vec<Result<Features>> {
+        let states = std::env::var("ST").map_or(POOLED_LAYERS, |s| s.parse().unwrap());
+        let wanted = Wanted { states: states.min(self.transformer.layers()), tokens: keep_tokens };
+        let layout = Layout::Grid { rows: self.side, columns: self.side };
+        let features = |Encoded { firsts, means, tokens }| Features {
+            pooled: [means.values(), firsts.values()].concat(),
+            tokens: keep_tokens.then(|| Tokens {
+                values: TokenValues::Vectors(without_class(&tokens)),
+                layout: layout.clone(),
+            }),
+        };
+        self.run(images, self.side, self.side, wanted).map(|encoded| encoded.map(features)).collect()
+    }
+
+    /// The last layer's vector for each patch, row after row, of pictures scaled to `rows` by `columns` patches.
+    pub fn patches(&self, images: &[&Image], rows: usize, columns: usize) -> Vec<Result<Matrix<bf16>>> {
+        let encoded = self.run(images, rows, columns, Wanted { states: 0, tokens: true });
+        encoded.map(|encoded| Ok(without_class(&encoded?.tokens))).collect()
+    }
+
+    fn run(
+        &self,
+        images: &[&Image],
+        rows: usize,
+        columns: usize,
+        wanted: Wanted,
+    ) -> impl Iterator<Item = Result<Encoded>> {
+        let (blank, patch) = (self.blank(rows, columns), self.patch_size());
+        let failures = vec![OnceLock::new(); images.len()];
+        let encoded = self.transformer.run(&vec![blank.rows(); images.len()], wanted, |index, out| {
+            out.copy_from_slice(blank.values());
+            match decode(images[index]) {
+                Ok(picture) => {
+                    let pixels = scale(&picture, rows * patch, columns * patch, Colour::Rgb);
+                    let patches = self.cut(&pixels, columns);
+                    let out = view_mut(&mut out[self.width()..], self.width());
+                    let patches = view(&patches, self.projection.columns());
+                    multiply_add(out, patches, self.projection.view().transpose(), 1.0);
+                }
+                Err(error) => _ = failures[index].set(error),
+            }
+        });
+        encoded
+            .into_iter()
+            .zip(failures)
+            .map(|(encoded, failure)| failure.into_inner().map_or(Ok(encoded), Err))
+    }
+
+    /// Standardises RGB pixels and reorders them into a row per patch.
+    fn cut(&self, pixels: &[u8], columns: usize) -> Vec<f32> {
+        let (patch, Preprocessor { image_mean, image_std }) = (self.patch_size(), &self.preprocessor);
+        let mut patches = vec![0.0; pixels.len()];
+        for (index, out) in patches.chunks_exact_mut(patch * patch).enumerate() {
+            let (place, channel) = (index / CHANNELS, index % CHANNELS);
+            let (factor, shift) =
+                (1.0 / 255.0 / image_std[channel], image_mean[channel] / image_std[channel]);
+            let corner = (place / columns * columns * patch + place % columns) * patch;
+            for (line, out) in out.chunks_exact_mut(patch).enumerate() {
+                let pixels = &pixels.as_chunks::<CHANNELS>().0[corner + line * columns * patch..];
+                for (out, pixel) in out.iter_mut().zip(pixels) {
+                    *out = f32::from(pixel[channel]) * factor - shift;
+                }
+            }
+        }
+        patches
+    }
+
+    /// The tokens before any pixels are added: the class token, then positions interpolated to this grid.
+    fn blank(&self, rows: usize, columns: usize) -> Matrix {
+        let trained = self.positions.rows().isqrt();
+        let mut blank = Matrix::new(1, self.width(), self.class.values().into());
+        let (mut band, mut line) = (vec![0.0; trained * self.width()], vec![0.0; trained * self.width()]);
+        for row in 0..rows {
+            band.fill(0.0);
+            for (source, weight) in bicubic_taps(row, rows, trained) {
+                self.positions.values()[source * line.len()..][..line.len()].convert_to_f32_slice(&mut line);
+                add_scaled(&mut band, &line, weight);
+            }
+            for column in 0..columns {
+                let mut token = self.projection_bias.values().to_vec();
+                for (source, weight) in bicubic_taps(column, columns, trained) {
+                    add_scaled(&mut token, &band[source * self.width()..][..self.width()], weight);
+                }
+                blank.push_row(&token);
+            }
+        }
+        blank
+    }
+}
+
+fn without_class(tokens: &Matrix<bf16>) -> Matrix<bf16> {
+    Matrix::from_rows(tokens.columns(), tokens.iter_rows().skip(1))
+}
+
+/// The sources and weights of one of `targets` samples, exactly as in PyTorch's bicubic interpolation, which
+/// the models were trained with. Image libraries use another cubic, and widen it when they shrink.
+fn bicubic_taps(target: usize, targets: usize, sources: usize) -> [(usize, f32); 4] {
+    const A: f32 = -0.75;
+    let centre = (target as f32 + 0.5) * sources as f32 / targets as f32 - 0.5;
+    [-1.0, 0.0, 1.0, 2.0].map(|offset| {
+        let source = centre.floor() + offset;
+        let x = (source - centre).abs();
+        let weight = if x <= 1.0 {
+            ((A + 2.0) * x - (A + 3.0)) * x * x + 1.0
+        } else {
+            (((x - 5.0) * x + 8.0) * x - 4.0) * A
+        };
+        ((source.max(0.0) as usize).min(sources - 1), weight)
+    })
+}
+
+impl Serialize for ImageBackbone {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for ImageBackbone {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::deserialize(deserializer)?.checked().map_err(de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use image::{Rgb, RgbImage};
+
+    use super::*;
+
+    fn open() -> ImageBackbone {
+        let folder = tempfile::tempdir().unwrap();
+        hedgerow_fixtures::image_backbone(folder.path());
+        ImageBackbone::open(folder.path().to_str().unwrap(), 110, &Monitor::default()).unwrap()
+    }
+
+    /// A tall grey picture whose top rows are red.
+    fn tall(red_rows: u32) -> Image {
+        let pixels =
+            RgbImage::from_fn(120, 640, |_, y| Rgb(if y < red_rows { [255, 0, 0] } else { [99; 3] }));
+        Image::Pixels(Arc::new(pixels.into()))
+    }
+
+    #[test]
+    fn the_whole_picture_counts_and_a_broken_one_spoils_no_other() {
+        let backbone = open();
+        assert_eq!(backbone.image_size(), 112);
+        let broken = Image::Bytes(b"not a picture"[..].into());
+        let results = backbone.encode(&[&tall(0), &broken, &tall(40)], true);
+        let [Ok(plain), Err(_), Ok(marked)] = &results[..] else { panic!("{results:?}") };
+        assert_ne!(plain.pooled, marked.pooled);
+
+        let loaded: ImageBackbone = serde_json::from_str(&serde_json::to_string(&backbone).unwrap()).unwrap();
+        assert_eq!(loaded.encode(&[&tall(40)], false).remove(0).unwrap().pooled, marked.pooled);
+    }
+
+    #[test]
+    fn patches_come_row_after_row_on_any_grid() {
+        let backbone = open();
+        let [plain, marked] = [0, 100].map(|rows| backbone.patches(&[&tall(rows)], 5, 2).remove(0).unwrap());
+        let change = |patch| {
+            let difference = |a: bf16, b: bf16| (a.to_f32() - b.to_f32()).abs();
+            hedgerow_nn::math::sum_pairs(plain.row(patch), marked.row(patch), difference)
+        };
+        assert_eq!(plain.rows(), 10);
+        assert!((2..10).all(|patch| change(patch) < change(0).min(change(1))));
+    }
+
+    #[test]
+    fn interpolation_has_the_weights_of_pytorch() {
+        assert_eq!(bicubic_taps(2, 5, 5), [(1, 0.0), (2, 1.0), (3, 0.0), (4, 0.0)]);
+        assert_eq!(bicubic_taps(0, 2, 4), [(0, -0.09375), (0, 0.59375), (1, 0.59375), (2, -0.09375)]);
+    }
+}
