@@ -11,7 +11,8 @@ use tempfile::NamedTempFile;
 use ureq::config::RedirectAuthHeaders;
 use ureq::http::Response;
 use ureq::tls::{RootCerts, TlsConfig};
-use ureq::{Agent, Body};
+use ureq::typestate::WithoutBody;
+use ureq::{Agent, Body, RequestBuilder};
 
 use super::unusable;
 use crate::{Error, ErrorKind, Monitor, Result};
@@ -143,23 +144,23 @@ impl Download<'_> {
         files: &Files,
         accept: impl Fn(&Path) -> Result<()>,
     ) -> Result<PathBuf> {
-        let config =
-            self.request("main", CONFIG)?.ok_or_else(|| unavailable(self.id, "there is no such model"))?;
-        let commit = (config.headers().get("x-repo-commit").and_then(|commit| commit.to_str().ok()))
+        let head = self.request(Agent::head, "main", CONFIG)?;
+        let head = head.ok_or_else(|| unavailable(self.id, "there is no such model"))?;
+        let commit = (head.headers().get("x-repo-commit").and_then(|commit| commit.to_str().ok()))
             .filter(|commit| is_name(commit))
-            .ok_or_else(|| unavailable(self.id, format!("{} does not answer as a hub", self.hub.endpoint)))?
-            .to_owned();
-        let snapshot = repository.join("snapshots").join(&commit);
-        self.save(config, &snapshot, CONFIG)?;
-        accept(&snapshot)?;
+            .ok_or_else(|| unavailable(self.id, format!("{} does not answer as a hub", self.hub.endpoint)))?;
+        let snapshot = repository.join("snapshots").join(commit);
         // The weights come last, so that their presence means that the optional files were looked for.
-        for &file in files.optional.iter().chain(files.required).chain(&[WEIGHTS]) {
+        for &file in [CONFIG].iter().chain(files.optional).chain(files.required).chain(&[WEIGHTS]) {
             if !snapshot.join(file).is_file() {
-                match self.request(&commit, file)? {
+                match self.request(Agent::get, commit, file)? {
                     Some(response) => self.save(response, &snapshot, file)?,
                     None if files.optional.contains(&file) => {}
                     None => return Err(unusable(format!("the backbone {} has no {file}", self.id))),
                 }
+            }
+            if file == CONFIG {
+                accept(&snapshot)?;
             }
         }
         write_whole(&repository.join("refs"), "main", |out| Ok(out.write_all(commit.as_bytes())))?;
@@ -167,9 +168,14 @@ impl Download<'_> {
     }
 
     /// The response for a file, unless the hub has none of that name.
-    fn request(&self, revision: &str, file: &str) -> Result<Option<Response<Body>>> {
+    fn request(
+        &self,
+        method: fn(&Agent, String) -> RequestBuilder<WithoutBody>,
+        revision: &str,
+        file: &str,
+    ) -> Result<Option<Response<Body>>> {
         let endpoint = self.hub.endpoint.trim_end_matches('/');
-        let mut request = self.agent.get(format!("{endpoint}/{}/resolve/{revision}/{file}", self.id));
+        let mut request = method(&self.agent, format!("{endpoint}/{}/resolve/{revision}/{file}", self.id));
         if let Some(token) = &self.hub.token {
             request = request.header("authorization", format!("Bearer {}", token.trim()));
         }
@@ -226,7 +232,7 @@ mod tests {
 
     const FILES: Files = Files { required: &["tokenizer.json"], optional: &["absent.json"] };
 
-    /// A hub that answers four requests, each file holding its own address, and returns their headers.
+    /// A hub that answers five requests, each file holding its own address, and returns their headers.
     fn serve(cache: &Path, cut_weights: bool) -> (Hub, std::thread::JoinHandle<String>) {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let endpoint = format!("http://{}", listener.local_addr().unwrap());
@@ -240,7 +246,7 @@ mod tests {
             write!(stream, "HTTP/1.1 {status} -\r\n{headers}\r\n\r\n{path}").ok();
             head
         };
-        let server = std::thread::spawn(move || listener.incoming().take(4).flatten().map(answer).collect());
+        let server = std::thread::spawn(move || listener.incoming().take(5).flatten().map(answer).collect());
         (Hub { endpoint, cache: cache.into(), token: Some("secret".into()), offline: false }, server)
     }
 
@@ -255,7 +261,7 @@ mod tests {
         let folder = locate(&hub, "maker/model").unwrap();
         assert_eq!(folder, cache.path().join("models--maker--model/snapshots/abc"));
         assert_eq!(fs::read(folder.join(WEIGHTS)).unwrap(), b"/maker/model/resolve/abc/model.safetensors");
-        assert_eq!(server.join().unwrap().matches("Bearer secret").count(), 4);
+        assert_eq!(server.join().unwrap().matches("Bearer secret").count(), 5);
 
         hub.offline = true;
         assert_eq!(locate(&hub, "maker/model").unwrap(), folder);
