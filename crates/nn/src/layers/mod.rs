@@ -11,17 +11,21 @@
 mod attention;
 #[cfg(test)]
 mod check;
+mod convolution;
 mod dense;
 mod dropout;
 mod lstm;
+mod pooling;
 mod region_convolution;
 mod sparse;
 mod weights;
 
 pub use attention::{Attention, AttentionState};
+pub use convolution::{Convolution, ConvolutionState};
 pub use dense::Dense;
 pub use dropout::Dropout;
 pub use lstm::{Lstm, LstmState};
+pub use pooling::{Pooling, Size};
 pub use region_convolution::{RegionConvolution, RegionState, Regions};
 pub use weights::{Block, Initialiser};
 
