@@ -6,6 +6,7 @@ mod monitor;
 mod neighbours;
 
 pub mod encode;
+pub mod idn;
 pub mod network;
 pub mod read;
 pub mod regional;

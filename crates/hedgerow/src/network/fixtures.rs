@@ -5,7 +5,7 @@ use hedgerow_nn::math::argmax;
 use hedgerow_nn::{Matrix, Rng};
 use rand::{RngExt, SeedableRng};
 
-use super::Labelled;
+use super::{Labelled, Output};
 use crate::Break;
 use crate::encode::{Layout, TokenValues, Tokens};
 
@@ -48,6 +48,25 @@ impl Toy {
     pub fn labelled(&self) -> Labelled<'_> {
         let (targets, groups) = (self.targets.clone(), self.groups.clone());
         Labelled { tokens: self.tokens.iter().collect(), targets, weights: vec![1.0; groups.len()], groups }
+    }
+
+    /// Two models must agree exactly, and an input must get about the same answer alone as among the others.
+    pub fn assert_same_answers(
+        &self,
+        run: impl Fn(&[&Tokens]) -> Output,
+        other: impl Fn(&[&Tokens]) -> Output,
+    ) {
+        let inputs = self.labelled().tokens;
+        let together = run(&inputs);
+        assert_eq!(together, other(&inputs));
+        for (input, expected) in inputs.iter().zip(together.logits.iter_rows()) {
+            let alone = run(&[input]).logits;
+            assert!(
+                alone.values().iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-3),
+                "{alone:?}, {expected:?}"
+            );
+        }
+        assert_eq!(run(&[]).logits.rows(), 0);
     }
 
     pub fn accuracy(&self, logits: &Matrix) -> f32 {

@@ -62,6 +62,8 @@ impl<B: Body> Network<B> {
         let (reader, mut initialiser) = (Reader::fit(&train.tokens, seed), Initialiser::new(seed));
         let body = body(&mut initialiser, &reader);
         let head = Dense::new(&mut initialiser, body.width() + extra, train.targets.columns(), 0.5);
+        // The extra values count for nothing until training has seen them.
+        initialiser.values(head.matrix)[body.width() * head.outputs()..].fill(0.0);
         if loss == Loss::Binary {
             // Most labels are rare. Without this, the first steps bend every layer towards saying so.
             for (label, bias) in initialiser.values(head.bias).iter_mut().enumerate() {

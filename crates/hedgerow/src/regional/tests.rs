@@ -60,15 +60,8 @@ fn validation_picks_a_depth_that_can_see_the_order_of_the_halves() {
 fn answers_depend_on_neither_threads_nor_company() {
     let mut toy = Toy::words(70, 2, 1);
     toy.tokens[5] = empty_text();
-    let inputs = toy.labelled().tokens;
     let [model, other] = [1, 3].map(|threads| on_threads(threads, || trained(&toy, Loss::Binary, &small())));
-    let together = model.run(&inputs);
-    assert_eq!(together, other.run(&inputs));
-    for (input, expected) in inputs.iter().zip(together.logits.iter_rows()) {
-        let alone = model.run(&[input]).logits;
-        assert!(alone.values().iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-4));
-    }
-    assert_eq!(model.run(&[]).logits.rows(), 0);
+    toy.assert_same_answers(|inputs| model.run(inputs), |inputs| other.run(inputs));
 }
 
 #[test]
