@@ -39,6 +39,18 @@ impl Kernel {
     }
 }
 
+/// Starts to bring a cache line into the second-level cache.
+#[inline(always)]
+pub(super) fn prefetch(_line: &super::Words) {
+    // SAFETY: every x86-64 CPU has this instruction, and the address is that of a reference.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(
+            std::ptr::from_ref(_line).cast(),
+        );
+    }
+}
+
 /// Runs `$integer`, compiled for the kernel's instructions and with `$vnni` bound to its
 /// [`Vnni`](super::tile::Vnni), or else `$portable`.
 macro_rules! with_vnni {

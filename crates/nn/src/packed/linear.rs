@@ -6,8 +6,9 @@ use fearless_simd::{dispatch, f32x16};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
+use super::kernel::prefetch;
 use super::quantise::{CODES, GAIN, OFFSET, quantise};
-use super::tile::{self, Floats, Integers, ROWS, Vnni};
+use super::tile::{self, Column, Floats, Integers, ROWS, Vnni};
 use super::{Kernel, LANES, Lanes, Line, STRIP, VECTORS, Vectors, Words, lines, load, with_vnni};
 use crate::simd::level;
 use crate::{Matrix, math, vectorised};
@@ -19,6 +20,7 @@ const COLUMNS: usize = PANELS * LANES;
 const DEPTH: usize = CODES * LANES;
 /// So many 8-bit blocks stay in the first-level cache while all rows go past.
 const RESIDENT_BLOCKS: usize = 3;
+const RESIDENT_LINES: usize = RESIDENT_BLOCKS * size_of::<ByteBlock>() / size_of::<Words>();
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -178,16 +180,15 @@ fn for_each_row(parts: &[(&Matrix<f16>, &[f32])], mut visit: impl FnMut(usize, &
 fn balance(parts: &[(&Matrix<f16>, &[f32])]) -> Vec<Line> {
     let mut squares = vec![0.0; parts[0].0.columns().next_multiple_of(STRIP)];
     for_each_row(parts, |_, row| {
-        vectorised!(for (square, weight) in squares.iter_mut().zip(bytemuck::cast_slice::<_, f32>(row)) {
-            *square += weight * weight;
+        let row: &[f32] = bytemuck::cast_slice(row);
+        // Every output has the same say, however large its weights.
+        let share = 1.0 / vectorised!(math::dot(row, row)).max(1e-20);
+        vectorised!(for (square, weight) in squares.iter_mut().zip(row) {
+            *square += share * weight * weight;
         });
     });
     let mean = (math::sum(&squares) / squares.len() as f32).max(f32::MIN_POSITIVE);
-    let (e, f): (f32, f32) = (
-        std::env::var("E").map_or(0.375, |e| e.parse().unwrap()),
-        std::env::var("F").map_or(0.01, |e| e.parse().unwrap()),
-    );
-    lines(&squares.iter().map(|square| (square / mean + f).powf(e)).collect::<Vec<_>>())
+    lines(&squares.iter().map(|square| (square / mean + 0.01).sqrt()).collect::<Vec<_>>())
 }
 
 /// Half a strip of the output, while it is being summed.
@@ -201,28 +202,17 @@ struct Half<'a> {
 
 impl Half<'_> {
     #[inline(always)]
-    fn begin<S: Simd>(&mut self, simd: S, tile: usize) {
-        for line in &mut self.tiles[tile] {
-            for (out, bias) in line[self.first..][..PANELS].iter_mut().zip(&self.bias[self.first..]) {
-                let held = if self.output == Output::Add { out.get(simd) } else { f32x16::splat(simd, 0.0) };
-                out.set(held + bias.get(simd));
-            }
-        }
-    }
-
-    #[inline(always)]
     fn add_bytes(&mut self, vnni: impl Vnni, input: &[Operand], blocks: &[ByteBlock]) {
         let simd = vnni.simd();
-        let runs = input.chunks(RESIDENT_BLOCKS).zip(blocks.chunks(RESIDENT_BLOCKS));
-        for (run, (input, blocks)) in runs.enumerate() {
+        for run in (0..input.len()).step_by(RESIDENT_BLOCKS) {
+            let end = (run + RESIDENT_BLOCKS).min(input.len());
+            // The blocks that come next are fetched from memory while these are at work.
+            let mut next = bytemuck::cast_slice::<_, Words>(&blocks[end..]).iter().take(RESIDENT_LINES);
             for tile in 0..self.tiles.len() {
-                if run == 0 {
-                    self.begin(simd, tile);
-                }
-                for (operand, block) in input.iter().zip(blocks) {
-                    let scales = &operand.scales[tile * ROWS..][..ROWS];
-                    let out = &mut self.tiles[tile];
-                    let first = self.first & PANELS;
+                for strip in run..end {
+                    next.by_ref().take(4).for_each(prefetch);
+                    let (operand, block) = (&input[strip], &blocks[strip]);
+                    let scales = &operand.scales.as_chunks().0[tile];
                     tile::multiply(
                         Integers::<_, 4>(vnni),
                         tile::rows(&operand.words, tile * ROWS, DEPTH, DEPTH),
@@ -230,11 +220,8 @@ impl Half<'_> {
                         PANELS,
                         Some(&block.start),
                         #[inline(always)]
-                        |row, panel, sums| {
-                            let out = &mut out[row][first + panel];
-                            out.set(
-                                (sums * block.scales[panel].get(simd)).mul_add(scales[row], out.get(simd)),
-                            );
+                        |panel, columns| {
+                            self.add(simd, strip, tile, panel, columns, Some((scales, &block.scales)))
                         },
                     );
                 }
@@ -246,11 +233,6 @@ impl Half<'_> {
     fn add_floats<S: Simd>(&mut self, simd: S, input: &[Operand], blocks: &[FloatBlock]) {
         for (strip, (operand, block)) in input.iter().zip(blocks).enumerate() {
             for tile in 0..self.tiles.len() {
-                if strip == 0 {
-                    self.begin(simd, tile);
-                }
-                let out = &mut self.tiles[tile];
-                let first = self.first & PANELS;
                 tile::multiply(
                     Floats(simd),
                     tile::rows(&operand.words, tile * ROWS, STRIP, STRIP),
@@ -258,12 +240,46 @@ impl Half<'_> {
                     PANELS,
                     None,
                     #[inline(always)]
-                    |row, panel, sums| {
-                        let out = &mut out[row][first + panel];
-                        out.set(out.get(simd) + sums);
-                    },
+                    |panel, columns| self.add(simd, strip, tile, panel, columns, None),
                 );
             }
+        }
+    }
+
+    /// Adds what one strip of the input gives, times the scales of its rows and columns if it has any.
+    #[inline(always)]
+    fn add<S: Simd>(
+        &mut self,
+        simd: S,
+        strip: usize,
+        tile: usize,
+        panel: usize,
+        columns: &[Column<S>],
+        scales: Option<(&[f32; ROWS], &[Lanes; PANELS])>,
+    ) {
+        let (out, first) = (&mut self.tiles[tile], (self.first & PANELS) + panel);
+        let row_scales = scales.map_or([1.0; ROWS], |scales| *scales.0);
+        // Expanded once for each way to begin, which keeps the choice out of the unrolled loops.
+        macro_rules! add_to {
+            (|$held:ident, $bias:ident| $base:expr) => {
+                for (index, column) in columns.iter().enumerate() {
+                    let $bias = self.bias[first + index].get(simd);
+                    let column_scales = match scales {
+                        Some(scales) => scales.1[panel + index].get(simd),
+                        None => f32x16::splat(simd, 1.0),
+                    };
+                    for row in 0..ROWS {
+                        let out = &mut out[row][first + index];
+                        let $held = out.get(simd);
+                        out.set((column[row] * column_scales).mul_add(row_scales[row], $base));
+                    }
+                }
+            };
+        }
+        match (strip, self.output) {
+            (0, Output::Replace) => add_to!(|_held, bias| bias),
+            (0, Output::Add) => add_to!(|held, bias| held + bias),
+            _ => add_to!(|held, _bias| held),
         }
     }
 }

@@ -11,6 +11,9 @@ use super::{LANES, Words};
 /// Rows in a tile. Six by four vectors, with their operands, fill AVX-512's registers; six by one, AVX2's.
 pub(crate) const ROWS: usize = 6;
 
+/// The results of a tile's rows with one panel.
+pub(crate) type Column<S> = [f32x16<S>; ROWS];
+
 /// Integer dot-product instructions.
 pub(crate) trait Vnni: Copy {
     type Simd: Simd;
@@ -70,7 +73,7 @@ impl<V: Vnni, const PACK: usize> Dot for Integers<V, PACK> {
     }
 }
 
-/// Multiplies the rows `a` by every panel of `b`, and calls `sink(row, panel, sums)` with each result.
+/// Multiplies the rows `a` by every panel of `b`, and calls `sink(first, sums)` with each run of panels.
 ///
 /// A panel is as deep as a row is long. The sums of each panel begin at its vector in `start`, or at zero.
 #[inline(always)]
@@ -80,7 +83,7 @@ pub(crate) fn multiply<D: Dot>(
     b: &[Words],
     panels: usize,
     start: Option<&[Words]>,
-    mut sink: impl FnMut(usize, usize, f32x16<D::Simd>),
+    mut sink: impl FnMut(usize, &[Column<D::Simd>]),
 ) {
     let mut first = 0;
     if <D::Simd as Simd>::f32s::LEN == LANES {
@@ -116,7 +119,7 @@ fn tile<D: Dot, const PANELS: usize>(
     b: &[Words],
     first: usize,
     start: Option<&[Words]>,
-    sink: &mut impl FnMut(usize, usize, f32x16<D::Simd>),
+    sink: &mut impl FnMut(usize, &[Column<D::Simd>]),
 ) {
     let (simd, depth) = (dot.simd(), a[0].len());
     // With every slice cut to one length, the loop below needs no bounds checks.
@@ -143,11 +146,13 @@ fn tile<D: Dot, const PANELS: usize>(
             }
         }
     }
+    let mut columns = [[f32x16::splat(simd, 0.0); ROWS]; PANELS];
     for row in 0..ROWS {
         for panel in 0..PANELS {
             let sums = sums[row][panel];
-            let sums = if D::PACK == 1 { sums.bitcast() } else { sums.bitcast::<i32x16<_>>().to_float() };
-            sink(row, first + panel, sums);
+            columns[panel][row] =
+                if D::PACK == 1 { sums.bitcast() } else { sums.bitcast::<i32x16<_>>().to_float() };
         }
     }
+    sink(first, &columns);
 }

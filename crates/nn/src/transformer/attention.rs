@@ -126,10 +126,16 @@ impl Attention {
                 key_panels,
                 None,
                 #[inline(always)]
-                |row, panel, sums| scores[panel][row].set(sums),
+                |panel, columns| {
+                    for (scores, column) in scores[panel..][..columns.len()].iter_mut().zip(columns) {
+                        for (scores, &sums) in scores.iter_mut().zip(column) {
+                            scores.set(sums);
+                        }
+                    }
+                },
             );
             softmax::<D>(simd, scores, length, sharpness, weight_total, weights);
-            let mut mixed = [[f32x16::splat(simd, 0.0); HEAD]; ROWS];
+
             tile::multiply(
                 dot,
                 tile::rows(weights, 0, weight_vectors * LANES, value_depth),
@@ -137,13 +143,14 @@ impl Attention {
                 HEAD,
                 None,
                 #[inline(always)]
-                |row, panel, sums| mixed[row][panel] = sums * unit,
+                |panel, columns| {
+                    for (row, out) in out.iter_mut().take(ROWS).enumerate() {
+                        for (out, column) in out[first + panel..][..columns.len()].iter_mut().zip(columns) {
+                            out.set(column[row] * unit);
+                        }
+                    }
+                },
             );
-            for (out, mixed) in out.iter_mut().zip(&mixed) {
-                for (out, &mixed) in out[first..][..HEAD].iter_mut().zip(mixed) {
-                    out.set(mixed);
-                }
-            }
         }
     }
 }
