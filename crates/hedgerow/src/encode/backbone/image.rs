@@ -23,8 +23,6 @@ const DEFAULT_SIZE: usize = 224;
 /// Attention's time grows with the fourth power of the size.
 const LARGEST_SIZE: usize = 2048;
 const CHANNELS: usize = 3;
-/// How many of the last layers the pooled features come from.
-const POOLED_LAYERS: usize = 4;
 
 /// A pretrained image encoder.
 #[derive(Serialize, Deserialize)]
@@ -131,11 +129,10 @@ impl ImageBackbone {
 
     /// Decodes, scales and encodes pictures on all threads. Each is used whole, whatever its shape.
     ///
-    /// The pooled features are the token means of the last few layers, then their class tokens. The last
-    /// layer's class token comes last.
+    /// The pooled features are the last layer's token mean, then its class token. Adding earlier layers makes
+    /// a readout worse.
     pub fn encode(&self, images: &[&Image], keep_tokens: bool) -> Vec<Result<Features>> {
-        let states = std::env::var("ST").map_or(POOLED_LAYERS, |s| s.parse().unwrap());
-        let wanted = Wanted { states: states.min(self.transformer.layers()), tokens: keep_tokens };
+        let wanted = Wanted { states: 1, tokens: keep_tokens };
         let layout = Layout::Grid { rows: self.side, columns: self.side };
         let features = |Encoded { firsts, means, tokens }| Features {
             pooled: [means.values(), firsts.values()].concat(),
