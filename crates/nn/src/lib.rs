@@ -13,6 +13,7 @@ mod packed;
 pub mod product;
 pub mod simd;
 pub mod sliced;
+pub mod solve;
 pub mod transformer;
 
 pub use matrix::Matrix;

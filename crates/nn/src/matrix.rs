@@ -90,6 +90,23 @@ impl<T: Pod> Matrix<T> {
         self.rows += 1;
     }
 
+    /// Appends the rows of `other`.
+    pub fn append(&mut self, other: &Self) {
+        assert_eq!(other.columns, self.columns, "rows of the wrong width");
+        self.values.extend_from_slice(&other.values);
+        self.rows += other.rows;
+    }
+
+    /// A copy cut or padded with zeros to another shape.
+    pub fn resized(&self, rows: usize, columns: usize) -> Self {
+        let mut resized = Self::zeros(rows, columns);
+        let shared = columns.min(self.columns);
+        for (new, old) in resized.iter_rows_mut().zip(self.iter_rows()) {
+            new[..shared].copy_from_slice(&old[..shared]);
+        }
+        resized
+    }
+
     /// A copy of the given rows, in the given order.
     pub fn select(&self, rows: &[usize]) -> Self {
         Self::from_rows(self.columns, rows.iter().map(|&row| self.row(row)))
@@ -127,27 +144,47 @@ macro_rules! elements {
 elements!(f32 => "F32", f16 => "F16", bf16 => "BF16", i8 => "I8", u8 => "U8", u32 => "U32", u64 => "U64");
 
 #[derive(Serialize, Deserialize)]
-struct Stored<'a> {
+struct Stored<B> {
     dtype: String,
     shape: (usize, usize),
-    #[serde(borrow, with = "serde_bytes")]
-    bytes: std::borrow::Cow<'a, [u8]>,
+    bytes: B,
+}
+
+/// Numbers copied straight out of a deserialiser's bytes.
+struct Values<T>(Vec<T>);
+
+impl<T: Pod> de::Visitor<'_> for Values<T> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("the bytes of a matrix")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
+        Ok(Self(bytemuck::pod_collect_to_vec(bytes)))
+    }
+}
+
+impl<'de, T: Pod> Deserialize<'de> for Values<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_byte_buf(Self(Vec::new()))
+    }
 }
 
 impl<T: Element> Serialize for Matrix<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let bytes = bytemuck::cast_slice(&self.values).into();
+        let bytes = serde_bytes::Bytes::new(bytemuck::cast_slice(&self.values));
         Stored { dtype: T::DTYPE.into(), shape: (self.rows, self.columns), bytes }.serialize(serializer)
     }
 }
 
 impl<'de, T: Element> Deserialize<'de> for Matrix<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Stored { dtype, shape: (rows, columns), bytes } = Stored::deserialize(deserializer)?;
-        let size = rows.checked_mul(columns).and_then(|count| count.checked_mul(size_of::<T>()));
-        if dtype != T::DTYPE || size != Some(bytes.len()) {
+        let Stored { dtype, shape: (rows, columns), bytes: Values(values) } =
+            Stored::deserialize(deserializer)?;
+        if dtype != T::DTYPE || rows.checked_mul(columns) != Some(values.len()) {
             return Err(de::Error::custom(format!("not a {rows} x {columns} matrix of {}", T::DTYPE)));
         }
-        Ok(Self { rows, columns, values: bytemuck::pod_collect_to_vec(&bytes) })
+        Ok(Self { rows, columns, values })
     }
 }

@@ -1,0 +1,209 @@
+//! Examples as the neighbourhood keeps them: a compressed vector, a target and hashes.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use half::f16;
+use hedgerow_nn::product::{multiply, view, view_mut};
+use hedgerow_nn::{Matrix, vectorised};
+use serde::{Deserialize, Serialize};
+
+use crate::Task;
+use crate::outputs::labels_in;
+
+/// What is known of a point besides its vector and target.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Tag {
+    /// The hash of the input, which is its identity.
+    pub content: u64,
+    /// Equal for inputs that differ only in case, spacing or punctuation.
+    pub twin: u64,
+    /// Points of one group never vouch for each other.
+    pub group: u64,
+    /// Its place among all examples that the model has been given, from 1.
+    pub row: u64,
+    pub weight: f32,
+    /// The size of one step of its codes.
+    pub scale: f32,
+    pub squared_length: f32,
+    /// The squared length of the part of its features that the codes leave out.
+    pub outside: f32,
+}
+
+/// A table of points. Queries are points too, with no target columns.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Points {
+    pub codes: Matrix<i8>,
+    #[serde(with = "tags_as_bytes")]
+    pub tags: Vec<Tag>,
+    /// One-hot, multi-hot or standardised ratings, with NaN where a rating is missing.
+    pub targets: Matrix<f16>,
+}
+
+impl Points {
+    /// Rounds each row to 8 bits on its own scale.
+    pub fn quantise(vectors: &Matrix) -> Self {
+        let mut codes = Matrix::zeros(vectors.rows(), vectors.columns());
+        let tags = (codes.iter_rows_mut().zip(vectors.iter_rows()))
+            .map(|(codes, vector)| {
+                let greatest = vector.iter().fold(f32::MIN_POSITIVE, |top, value| top.max(value.abs()));
+                let scale = greatest / 127.0;
+                vectorised!(for (code, value) in codes.iter_mut().zip(vector) {
+                    *code = (value / scale).round_ties_even() as i8;
+                });
+                let squared_length = scale * scale * vectorised!(code_dot(codes, codes));
+                Tag { weight: 1.0, scale, squared_length, ..Tag::default() }
+            })
+            .collect();
+        Self { codes, tags, targets: Matrix::zeros(vectors.rows(), 0) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.tags.len()
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.targets.columns()
+    }
+
+    /// Each point's tag and target.
+    pub fn entries(&self) -> impl Iterator<Item = (&Tag, &[f16])> {
+        self.tags.iter().zip(self.targets.iter_rows())
+    }
+
+    /// For each point, whether a fit to `stored` without its group could get it right. That fails for a
+    /// class that no other group has, and such a point says nothing about how good the fit is.
+    pub fn can_be_judged<'a>(
+        &self,
+        task: Task,
+        stored: impl Iterator<Item = (&'a Tag, &'a [f16])>,
+    ) -> Vec<bool> {
+        if task != Task::Class {
+            return vec![true; self.len()];
+        }
+        // Two groups per class are enough to tell.
+        let mut groups = vec![Vec::new(); self.outputs()];
+        for (tag, target) in stored {
+            for class in labels_in(target) {
+                if groups[class].len() < 2 && !groups[class].contains(&tag.group) {
+                    groups[class].push(tag.group);
+                }
+            }
+        }
+        let has_another = |class: usize, tag: &Tag| groups[class].iter().any(|&group| group != tag.group);
+        self.entries().map(|(tag, target)| labels_in(target).any(|class| has_another(class, tag))).collect()
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let tags = rows.iter().map(|&row| self.tags[row]).collect();
+        Self { codes: self.codes.select(rows), tags, targets: self.targets.select(rows) }
+    }
+
+    /// The numbers of the rows whose tag passes `test`.
+    pub fn rows_where(&self, test: impl Fn(&Tag) -> bool) -> Vec<usize> {
+        (0..self.len()).filter(|&row| test(&self.tags[row])).collect()
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        if self.tags.is_empty() {
+            return other.clone_into(self);
+        }
+        self.codes.append(&other.codes);
+        self.tags.extend(&other.tags);
+        self.targets.append(&other.targets);
+    }
+
+    /// Makes room for new classes, which no point has yet.
+    pub fn widen(&mut self, outputs: usize) {
+        if outputs != self.outputs() {
+            self.targets = self.targets.resized(self.len(), outputs);
+        }
+    }
+
+    /// The vectors that the codes stand for.
+    pub fn vectors(&self) -> Matrix {
+        let mut vectors = self.codes.map(f32::from);
+        for (vector, tag) in vectors.iter_rows_mut().zip(&self.tags) {
+            vector.iter_mut().for_each(|value| *value *= tag.scale);
+        }
+        vectors
+    }
+
+    /// Prepares to measure distances from `rows` of these points.
+    pub fn ruler(&self, rows: impl Iterator<Item = usize>) -> Ruler {
+        let rows: Vec<usize> = rows.collect();
+        let codes = self.codes.select(&rows);
+        Ruler { wide: codes.map(f32::from), codes, tags: rows.iter().map(|&row| self.tags[row]).collect() }
+    }
+}
+
+/// A few points from which distances are measured.
+///
+/// Products are taken on the whole-numbered codes. Up to about a thousand dimensions their sums are
+/// exact, so a distance does not depend on what else is in the batch.
+pub(crate) struct Ruler {
+    codes: Matrix<i8>,
+    wide: Matrix,
+    tags: Vec<Tag>,
+}
+
+impl Ruler {
+    pub fn tags(&self) -> &[Tag] {
+        &self.tags
+    }
+
+    /// Squared distances to `rows` of `keys`, a row for each point of the ruler.
+    pub fn distances(&self, keys: &Points, rows: Range<usize>) -> Matrix {
+        // For so few points, widening the keys would cost more than the product itself.
+        const FEW: usize = 4;
+        let width = keys.codes.columns();
+        let key_codes = &keys.codes.values()[rows.start * width..rows.end * width];
+        let mut out = Matrix::zeros(self.tags.len(), rows.len());
+        if self.tags.len() <= FEW {
+            vectorised!(for (dots, codes) in out.iter_rows_mut().zip(self.codes.iter_rows()) {
+                for (dot, key) in dots.iter_mut().zip(key_codes.chunks_exact(width)) {
+                    *dot = code_dot(codes, key);
+                }
+            });
+        } else {
+            let mut wide = vec![0.0; key_codes.len()];
+            vectorised!(for (wide, &code) in wide.iter_mut().zip(key_codes) {
+                *wide = f32::from(code);
+            });
+            multiply(
+                view_mut(out.values_mut(), rows.len()),
+                self.wide.view(),
+                view(&wide, width).transpose(),
+            );
+        }
+        let (scales, lengths): (Vec<f32>, Vec<f32>) =
+            keys.tags[rows].iter().map(|tag| (tag.scale, tag.squared_length)).unzip();
+        vectorised!(for (row, tag) in out.iter_rows_mut().zip(&self.tags) {
+            for ((value, scale), length) in row.iter_mut().zip(&scales).zip(&lengths) {
+                *value = (tag.squared_length + length - 2.0 * (tag.scale * scale * *value)).max(0.0);
+            }
+        });
+        out
+    }
+}
+
+#[inline(always)]
+fn code_dot(a: &[i8], b: &[i8]) -> f32 {
+    a.iter().zip(b).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum::<i32>() as f32
+}
+
+mod tags_as_bytes {
+    use serde::{Deserializer, Serializer};
+
+    use super::{Deserialize, Matrix, Serialize, Tag};
+
+    pub fn serialize<S: Serializer>(tags: &[Tag], serializer: S) -> Result<S::Ok, S::Error> {
+        Matrix::<u8>::new(tags.len(), size_of::<Tag>(), bytemuck::cast_slice(tags).to_vec())
+            .serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Tag>, D::Error> {
+        Ok(bytemuck::pod_collect_to_vec(Matrix::<u8>::deserialize(deserializer)?.values()))
+    }
+}

@@ -1,0 +1,68 @@
+//! Chooses the kernel by the error of its leave-out responses.
+
+use rustc_hash::FxHashMap;
+
+use super::cell::{Cell, Kernel};
+use super::points::Points;
+use crate::{Monitor, Result, Task};
+
+/// The best kernel hardly depends on the number of points, so a sample decides.
+const SAMPLE_ROWS: usize = 1536;
+
+/// A place on the grid of kernels: powers of two for the sharpness and the ridge.
+type Powers = (i32, i32);
+
+const START: Powers = (0, -2);
+
+fn kernel((sharpness, ridge): Powers) -> Kernel {
+    Kernel { sharpness: 2f32.powi(sharpness), ridge: 2f32.powi(ridge) }
+}
+
+/// Walks downhill on the grid from a kernel that suits most data. `points` must be in random order.
+pub(super) fn choose_kernel(points: &Points, task: Task, monitor: &Monitor) -> Result<Kernel> {
+    if crate::knob("SHARP", 0.0) > 0.0 {
+        return Ok(Kernel { sharpness: crate::knob("SHARP", 0.0), ridge: crate::knob("RIDGE", 0.2) });
+    }
+    let sample = points.select(&Vec::from_iter(0..points.len().min(SAMPLE_ROWS)));
+    let judged = sample.can_be_judged(task, sample.entries());
+    let mut errors = FxHashMap::default();
+    let mut error_at = |powers: Powers| -> Result<f64> {
+        if let Some(&error) = errors.get(&powers) {
+            return Ok(error);
+        }
+        monitor.advance(0)?;
+        let error = left_out_error(&sample, &judged, kernel(powers));
+        errors.insert(powers, error);
+        Ok(error)
+    };
+    let mut best = (START, error_at(START)?);
+    // A wider kernel wants a smaller ridge, so the valley runs along the first diagonal.
+    const STEPS: [Powers; 6] = [(-1, -1), (1, 1), (0, -1), (0, 1), (-1, 0), (1, 0)];
+    'walk: while !monitor.out_of_time() {
+        for step in STEPS {
+            let next = (best.0.0 + step.0, best.0.1 + step.1);
+            if (-5..=6).contains(&next.0) && (-10..=3).contains(&next.1) {
+                let error = error_at(next)?;
+                if error < best.1 * 0.9995 {
+                    best = (next, error);
+                    continue 'walk;
+                }
+            }
+        }
+        break;
+    }
+    Ok(kernel(best.0))
+}
+
+fn left_out_error(sample: &Points, judged: &[bool], kernel: Kernel) -> f64 {
+    let mut cell = Cell::new(sample.clone());
+    if cell.solve(kernel, &Monitor::default()).is_err() {
+        return f64::INFINITY;
+    }
+    let rows = (0..sample.len()).filter(|&row| judged[row]);
+    let pairs = rows.flat_map(|row| cell.left_out.row(row).iter().zip(sample.targets.row(row)));
+    pairs
+        .map(|(response, target)| (response.to_f64() - target.to_f64()).powi(2))
+        .filter(|e| !e.is_nan())
+        .sum()
+}
