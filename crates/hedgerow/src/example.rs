@@ -60,6 +60,15 @@ impl Input {
             Self::Vector(_) => Kind::Vector,
         }
     }
+
+    /// Whether this is an empty text, or a vector with every number missing.
+    pub(crate) fn is_blank(&self) -> bool {
+        match self {
+            Self::Text(text) => text.text.trim().is_empty(),
+            Self::Vector(values) => values.iter().all(|value| value.is_nan()),
+            Self::Image(_) | Self::Series(_) => false,
+        }
+    }
 }
 
 impl From<String> for Input {
@@ -134,6 +143,26 @@ pub enum Target {
     Ratings(Vec<f32>),
     /// A picture in which each colour stands for a class.
     Mask(Image),
+}
+
+impl Target {
+    /// The class, or the labels, or nothing for other targets.
+    pub fn labels(&self) -> &[String] {
+        match self {
+            Self::Class(class) => std::slice::from_ref(class),
+            Self::Labels(labels) => labels,
+            Self::Unknown | Self::Ratings(_) | Self::Mask(_) => &[],
+        }
+    }
+
+    /// Whether there is anything to learn from.
+    pub fn is_known(&self) -> bool {
+        match self {
+            Self::Unknown => false,
+            Self::Ratings(values) => values.iter().any(|value| !value.is_nan()),
+            Self::Class(_) | Self::Labels(_) | Self::Mask(_) => true,
+        }
+    }
 }
 
 /// What an example is called in results. Its identity inside a model is the hash of its content instead.

@@ -24,17 +24,29 @@ pub trait Observer: Send + Sync {
 pub struct Monitor {
     observer: Option<Arc<dyn Observer>>,
     deadline: Option<Instant>,
+    quiet: bool,
+    uninterrupted: bool,
 }
 
 impl Monitor {
     /// A monitor that reports to `observer`.
     pub fn new(observer: Arc<dyn Observer>) -> Self {
-        Self { observer: Some(observer), deadline: None }
+        Self { observer: Some(observer), ..Self::default() }
     }
 
     /// This monitor with another deadline.
     pub(crate) fn until(&self, deadline: Option<Instant>) -> Self {
-        Self { observer: self.observer.clone(), deadline }
+        Self { deadline, ..self.clone() }
+    }
+
+    /// This monitor for a part of a stage: it can be interrupted, but reports nothing.
+    pub(crate) fn quietly(&self) -> Self {
+        Self { quiet: true, ..self.clone() }
+    }
+
+    /// This monitor for work that must not be left half done.
+    pub(crate) fn uninterrupted(&self) -> Self {
+        Self { uninterrupted: true, ..self.clone() }
     }
 
     /// When the job should have wrapped up with the best that it has.
@@ -47,7 +59,7 @@ impl Monitor {
     }
 
     pub(crate) fn stage(&self, name: &str, steps: usize) {
-        if let Some(observer) = &self.observer {
+        if let Some(observer) = self.observer.as_ref().filter(|_| !self.quiet) {
             observer.stage(name, steps as u64);
         }
     }
@@ -55,12 +67,18 @@ impl Monitor {
     /// Reports progress, and fails if the observer wants the job to stop.
     pub(crate) fn advance(&self, steps: usize) -> Result<()> {
         let Some(observer) = &self.observer else { return Ok(()) };
-        observer.advance(steps as u64);
-        if observer.interrupted() { Err(Error::new(ErrorKind::Interrupted, "interrupted")) } else { Ok(()) }
+        if !self.quiet {
+            observer.advance(steps as u64);
+        }
+        if !self.uninterrupted && observer.interrupted() {
+            Err(Error::new(ErrorKind::Interrupted, "interrupted"))
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn note(&self, note: impl AsRef<str>) {
-        if let Some(observer) = &self.observer {
+        if let Some(observer) = self.observer.as_ref().filter(|_| !self.quiet) {
             observer.note(note.as_ref());
         }
     }

@@ -1,0 +1,253 @@
+//! Teaching a trained model, and making it forget.
+
+use std::borrow::Borrow;
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+use crate::blend::Ledger;
+use crate::encode::Encoder;
+use crate::identity::{Identity, hash_group, shuffled};
+use crate::model::{Predictor, Sighting};
+use crate::neighbours::{Neighbourhood, Tag};
+use crate::outputs::Outputs;
+use crate::train::{Skipped, fairest};
+use crate::{Error, Example, Input, Model, Monitor, Result, Target};
+
+/// The blend is fitted again once this share of the stored examples has changed.
+const STALE_SHARE: f32 = 0.005;
+
+/// Examples encoded for one model in its present state, ready to [absorb](Model::absorb). It holds no text.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Lesson {
+    /// The model's outputs once it has absorbed this.
+    outputs: Outputs,
+    /// A tag's row counts from 1 within the lesson.
+    entries: Ledger,
+    /// How many examples were given, the skipped ones included.
+    given: u64,
+    /// The row number of the last example that the model had been given before.
+    follows_row: u64,
+}
+
+/// What a lesson changed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Learned {
+    /// Examples that the model had not stored.
+    pub added: usize,
+    /// Stored examples that got another target.
+    pub corrected: usize,
+    /// Stored examples that had this target already.
+    pub confirmed: usize,
+    /// Examples that could not be used, or that a later one in the same lesson repeats.
+    pub skipped: usize,
+    /// Classes or labels that the model did not have.
+    pub new_classes: Vec<String>,
+}
+
+impl Model {
+    /// Adds examples, corrections and classes. An example whose input the model has stored replaces that
+    /// one's target. The encoder and networks stay frozen; the neighbourhood and the blend are refitted.
+    pub fn learn(&mut self, examples: &[Example], monitor: &Monitor) -> Result<Learned> {
+        let lesson = self.lesson(examples, monitor)?;
+        self.absorb(&lesson, monitor)
+    }
+
+    /// The first half of [`Self::learn`], which changes nothing and can be interrupted.
+    pub fn lesson(&self, examples: &[Example], monitor: &Monitor) -> Result<Lesson> {
+        let predictor = self.predictor()?;
+        let inputs: Vec<&Input> = examples.iter().map(|example| &example.input).collect();
+        Encoder::check(predictor.encoder.kind(), &inputs)?;
+        let mut draft = Draft::new(monitor);
+        monitor.stage("Encoding", inputs.len());
+        for batch in predictor.encoder.batches(&inputs) {
+            draft.add(&examples[batch.clone()], predictor.sight(&inputs[batch.clone()]))?;
+            monitor.advance(batch.len())?;
+        }
+        draft.finish(predictor)
+    }
+
+    /// The second half of [`Self::learn`]. It runs to its end even if the monitor interrupts.
+    pub fn absorb(&mut self, lesson: &Lesson, monitor: &Monitor) -> Result<Learned> {
+        self.predictor_mut()?.absorb(lesson, &monitor.uninterrupted())
+    }
+
+    /// Takes the examples with these inputs out of the neighbourhood, and says how many there were. What
+    /// the frozen networks and n-grams learned from them stays.
+    pub fn forget(&mut self, inputs: &[impl Borrow<Input> + Sync], monitor: &Monitor) -> Result<usize> {
+        let contents: FxHashSet<u64> = inputs
+            .par_iter()
+            .map(|input| Ok(Identity::of(input.borrow())?.content))
+            .collect::<Result<_>>()?;
+        self.predictor_mut()?.retain(|tag| !contents.contains(&tag.content), &monitor.uninterrupted())
+    }
+}
+
+/// A lesson that is being gathered.
+pub(super) struct Draft<'a> {
+    entries: Option<Ledger>,
+    targets: Vec<Target>,
+    given: u64,
+    skipped: Skipped<'a>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(monitor: &'a Monitor) -> Self {
+        Self { entries: None, targets: Vec::new(), given: 0, skipped: Skipped { monitor, count: 0 } }
+    }
+
+    /// Adds `examples`, of whose inputs `sighting` was made.
+    pub fn add(&mut self, examples: &[Example], mut sighting: Sighting) -> Result<()> {
+        let mut rows = Vec::new();
+        for (example, row) in examples.iter().zip(&sighting.rows) {
+            self.given += 1;
+            example.check_weight()?;
+            match example.check_content().and_then(|()| row.clone()) {
+                Ok(row) if example.weight > 0.0 => {
+                    let tag = &mut sighting.points.tags[row];
+                    (tag.row, tag.weight) = (self.given, example.weight);
+                    tag.group = example.group.as_deref().map_or(tag.twin, hash_group);
+                    self.targets.push(example.target.clone());
+                    rows.push(row);
+                }
+                Ok(_) => {}
+                Err(error) => self.skipped.add(example, &error),
+            }
+        }
+        let new = Ledger::new(sighting.points, &sighting.frozen).select(&rows);
+        match &mut self.entries {
+            Some(entries) => entries.append(&new),
+            None => self.entries = Some(new),
+        }
+        Ok(())
+    }
+
+    pub fn finish(self, predictor: &Predictor) -> Result<Lesson> {
+        self.skipped.finish();
+        let Some(mut entries) = self.entries.filter(|entries| entries.points.len() > 0) else {
+            return Err(Error::data("there is no example to learn from")
+                .with_help("each needs an input and a target"));
+        };
+        let (mut outputs, targets) = (predictor.outputs.clone(), Vec::from_iter(&self.targets));
+        outputs.admit(&targets)?;
+        entries.points.targets = outputs.encode(&targets);
+        // Of examples with one input the last counts. A file is often sorted by class, so the rest are shuffled.
+        let last: FxHashMap<u64, usize> =
+            entries.points.tags.iter().map(|tag| tag.content).zip(0..).collect();
+        let mut rows: Vec<usize> = last.into_values().collect();
+        rows.sort_by_cached_key(|&row| shuffled(entries.points.tags[row].content, 0));
+        Ok(Lesson {
+            outputs,
+            entries: entries.select(&rows),
+            given: self.given,
+            follows_row: predictor.last_row,
+        })
+    }
+}
+
+impl Predictor {
+    pub(super) fn absorb(&mut self, lesson: &Lesson, monitor: &Monitor) -> Result<Learned> {
+        if lesson.follows_row != self.last_row {
+            return Err(Error::usage("the lesson was made for another model, or before another lesson"));
+        }
+        let mut entries = lesson.entries.clone();
+        let contents: FxHashMap<u64, usize> =
+            entries.points.tags.iter().map(|tag| tag.content).zip(0..).collect();
+        let twins: FxHashSet<u64> = entries.points.tags.iter().map(|tag| tag.twin).collect();
+        let (mut groups, mut changed) = (FxHashMap::default(), FxHashMap::default());
+        for (tag, old) in self.head.neighbourhood.entries().filter(|(tag, _)| twins.contains(&tag.twin)) {
+            groups.insert(tag.twin, tag.group);
+            if let Some(&row) = contents.get(&tag.content) {
+                let (known, newer) = entries.points.targets.row(row).split_at(old.len());
+                let differs = known.iter().zip(old).any(|(new, old)| new.to_bits() != old.to_bits());
+                *changed.entry(row).or_insert(false) |=
+                    differs || newer.iter().any(|value| value.to_bits() != 0);
+            }
+        }
+        for tag in &mut entries.points.tags {
+            tag.row += self.last_row;
+            tag.group = *groups.entry(tag.twin).or_insert(tag.group);
+        }
+        let corrected = changed.values().filter(|changed| **changed).count();
+        let learned = Learned {
+            added: contents.len() - changed.len(),
+            corrected,
+            confirmed: changed.len() - corrected,
+            skipped: lesson.given as usize - contents.len(),
+            new_classes: lesson.outputs.names[self.outputs.len()..].to_vec(),
+        };
+
+        self.head.neighbourhood.add(&entries.points, monitor)?;
+        self.outputs = lesson.outputs.clone();
+        self.last_row += lesson.given;
+        self.note_in_ledger(&entries, |tag| contents.contains_key(&tag.content), &changed);
+        self.keep_within_bound(monitor)?;
+        let was_alone = !std::mem::replace(&mut self.head.with_neighbours, true);
+        self.calibrate_if_stale(contents.len(), was_alone || !learned.new_classes.is_empty());
+        Ok(learned)
+    }
+
+    /// Adds a lesson's entries to the ledger, in place of older entries with the same inputs.
+    fn note_in_ledger(
+        &mut self,
+        entries: &Ledger,
+        is_taught: impl Fn(&Tag) -> bool,
+        stored: &FxHashMap<usize, bool>,
+    ) {
+        let capacity = Ledger::capacity(self.outputs.len());
+        let mut entries = entries.clone();
+        // The frozen branches were trained on stored examples, so agreeing with them proves nothing.
+        stored.iter().filter(|(_, corrected)| !**corrected).for_each(|(&row, _)| entries.mark_seen(row));
+        // One lesson, often of a few classes, gets no more than twice its share of the stored examples.
+        let share = 2 * capacity * entries.points.len() / self.head.neighbourhood.len();
+        entries.keep_newest(share.max(entries.points.len().min(capacity / 10)));
+        let ledger = &mut self.head.ledger;
+        ledger.retain(|tag| !is_taught(tag));
+        ledger.append(&entries);
+        ledger.keep_newest(capacity);
+    }
+
+    /// Past its bound, the neighbourhood drops the oldest examples of its largest classes.
+    fn keep_within_bound(&mut self, monitor: &Monitor) -> Result<()> {
+        let neighbourhood = &self.head.neighbourhood;
+        let capacity = Neighbourhood::capacity(&self.head.ledger.points);
+        if neighbourhood.len() <= capacity {
+            return Ok(());
+        }
+        let mut entries: Vec<_> = neighbourhood.entries().collect();
+        entries.sort_by_key(|(tag, _)| std::cmp::Reverse(tag.row));
+        // Room is made for many lessons at once, as dropping a point refits its cell.
+        let kept = fairest(self.outputs.task, entries.iter().copied(), capacity / 10 * 9);
+        let kept: FxHashSet<u64> = kept.into_iter().map(|place| entries[place].0.row).collect();
+        let dropped = self.retain(|tag| kept.contains(&tag.row), monitor)?;
+        monitor
+            .note(format!("The neighbourhood reached its bound, and let its {dropped} oldest examples go."));
+        Ok(())
+    }
+
+    /// Drops the examples that fail `keep`, and says how many there were.
+    pub(super) fn retain(&mut self, keep: impl Fn(&Tag) -> bool, monitor: &Monitor) -> Result<usize> {
+        let dropped = self.head.neighbourhood.entries().filter(|(tag, _)| !keep(tag)).count();
+        if dropped == self.head.neighbourhood.len() {
+            return Err(Error::data("this would leave the model with no examples")
+                .with_help("train a new model instead"));
+        }
+        self.head.ledger.retain(&keep);
+        if dropped > 0 {
+            self.head.neighbourhood.retain(&keep, monitor)?;
+            self.calibrate_if_stale(dropped, true);
+        }
+        Ok(dropped)
+    }
+
+    fn calibrate_if_stale(&mut self, changes: usize, is_urgent: bool) {
+        self.changes_since_calibration += changes;
+        if is_urgent
+            || self.changes_since_calibration as f32 >= STALE_SHARE * self.head.neighbourhood.len() as f32
+        {
+            self.head.calibrate(&self.outputs, &self.head.ledger_responses());
+            self.changes_since_calibration = 0;
+        }
+    }
+}

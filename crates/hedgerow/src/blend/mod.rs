@@ -1,0 +1,210 @@
+//! Joins the branches' scores into one calibrated [`Prediction`].
+//!
+//! The neighbourhood can be refitted at any time; the other branches are frozen after training. A
+//! [`Ledger`] remembers what the frozen branches said about examples that they never saw. From it and
+//! the neighbourhood's leave-out responses, a [`Blend`] is fitted, and fitted again as the model learns.
+
+mod decide;
+mod familiarity;
+mod ledger;
+mod mixer;
+mod weights;
+
+use half::f16;
+use hedgerow_nn::Matrix;
+use serde::{Deserialize, Serialize};
+
+use self::decide::Decision;
+use self::familiarity::Familiarity;
+pub(crate) use self::ledger::Ledger;
+use self::mixer::{Evidence, Mixer};
+use self::weights::Belief;
+use crate::Prediction;
+use crate::neighbours::{Neighbourhood, Points, Responses};
+use crate::network::Loss;
+use crate::outputs::{Outputs, labels_in};
+use crate::prediction::UNFAMILIAR;
+
+/// The signals that come before the frozen branches': a constant, each output's base rate, the kernel
+/// readout and the neighbours' vote.
+const NEAR_SIGNALS: usize = 4;
+const KERNEL: usize = 2;
+/// With fewer rows than this, a ledger's subset is too small to stand for the whole.
+const ENOUGH_ROWS: usize = 200;
+
+/// The calibrated combination of a model's branches.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Blend {
+    /// The share of the stored examples that have each label.
+    base_rates: Vec<f32>,
+    /// The neighbourhood alone, which knows every output.
+    near: Mixer,
+    /// All branches, over the outputs that the frozen ones know.
+    full: Option<Mixer>,
+    decision: Decision,
+    familiarity: Familiarity,
+}
+
+/// What the branches say about some inputs.
+pub(crate) struct Opinions<'a> {
+    pub points: &'a Points,
+    pub responses: &'a Responses,
+    /// The logits of each frozen branch. NaN marks rows that a branch was trained on.
+    pub frozen: &'a [Matrix],
+}
+
+impl Blend {
+    /// Fits to the ledger's rows. Unless `with_neighbours`, the frozen branches answer alone.
+    pub fn fit(
+        outputs: &Outputs,
+        neighbourhood: &Neighbourhood,
+        ledger: &Opinions,
+        with_neighbours: bool,
+    ) -> Self {
+        let loss = outputs.loss();
+        let mut counts = vec![0.0; outputs.len()];
+        for (tag, target) in neighbourhood.entries().filter(|_| loss != Loss::Squared) {
+            labels_in(target).for_each(|output| counts[output] += tag.weight);
+        }
+        let total: f32 = neighbourhood.entries().map(|(tag, _)| tag.weight).sum();
+        let base_rates = counts.iter().map(|count| (count + 1e-3) / (total + 2e-3)).collect();
+        let mut blend = Self { base_rates, ..Self::default() };
+
+        let targets = ledger.points.targets.map(f16::to_f32);
+        let judged = ledger.points.can_be_judged(outputs.task, neighbourhood.entries());
+        let weights: Vec<f32> =
+            ledger.points.tags.iter().zip(judged).map(|(tag, it)| tag.weight * f32::from(it)).collect();
+        let signals = blend.near_signals(loss, ledger.responses);
+        let believe = |mean, spread, signed| Belief { mean, spread, signed };
+        let beliefs = [
+            believe(0.0, 1.0, true),
+            believe(0.0, 1.0, true),
+            believe(1.0, 1.0, false),
+            believe(0.0, 0.5, false),
+        ];
+        blend.near =
+            Mixer::fit(&Evidence { loss, signals: &signals, targets: &targets, weights: &weights }, &beliefs);
+
+        let unseen = Vec::from_iter((0..targets.rows()).filter(|&row| ledger.is_unseen(row)));
+        if let Some(known) = ledger.frozen.first().map(Matrix::columns) {
+            let is_known =
+                |row: &usize| loss != Loss::CrossEntropy || targets.row(*row)[..known].contains(&1.0);
+            let rows: Vec<usize> = unseen.iter().copied().filter(is_known).collect();
+            let cut = |matrix: &Matrix| matrix.select(&rows).resized(rows.len(), known);
+            let signals: Vec<Matrix> = signals.iter().chain(ledger.frozen).map(cut).collect();
+            let weights: Vec<f32> = rows.iter().map(|&row| weights[row]).collect();
+            let evidence = Evidence { loss, signals: &signals, targets: &cut(&targets), weights: &weights };
+            blend.full =
+                Some(Mixer::fit(&evidence, &blend.full_beliefs(ledger.frozen.len(), with_neighbours)));
+        }
+
+        let judged = if unseen.len() >= ENOUGH_ROWS || (!with_neighbours && unseen.len() > 1) {
+            unseen
+        } else {
+            Vec::from_iter(0..targets.rows())
+        };
+        blend.decision =
+            Decision::fit(loss, &blend.scores(loss, ledger).select(&judged), &targets.select(&judged));
+        let signs = familiarity::signs(loss, ledger.points, ledger.responses);
+        blend.familiarity = Familiarity::fit(&signs.into_iter().flatten().collect::<Vec<_>>());
+        blend
+    }
+
+    /// A few hundred rows cannot place many weights, so these start from what the neighbourhood earned.
+    fn full_beliefs(&self, branches: usize, with_neighbours: bool) -> Vec<Belief> {
+        let spread = crate::knob("SPREAD", 0.2);
+        let frozen_share = crate::knob("SHARE", 0.4);
+        let near = (0..NEAR_SIGNALS).map(|signal| Belief {
+            mean: if with_neighbours { (1.0 - frozen_share) * self.near.weight(signal) } else { 0.0 },
+            spread: if signal < KERNEL {
+                0.5
+            } else if with_neighbours {
+                spread
+            } else {
+                0.0
+            },
+            signed: signal < KERNEL,
+        });
+        let (mean, spread) =
+            if with_neighbours { (frozen_share / branches as f32, spread) } else { (1.0, 0.5) };
+        near.chain(std::iter::repeat_n(Belief { mean, spread, signed: false }, branches)).collect()
+    }
+
+    /// The first signals, each on about the scale of a logit.
+    fn near_signals(&self, loss: Loss, responses: &Responses) -> Vec<Matrix> {
+        let (rows, outputs) = (responses.kernel.rows(), responses.kernel.columns());
+        // A ridge response estimates a probability, but strays past 0 and 1.
+        let positive = |value: f32| (value + (value * value + crate::knob("EPS", 0.002)).sqrt()) / 2.0;
+        let as_logit = |response: &Matrix| match loss {
+            Loss::CrossEntropy => {
+                let gain = 3.0 + (outputs as f32).ln() * 1.5;
+                response.map(|value| gain * value)
+            }
+            Loss::Binary => {
+                response.map(|value| (positive(value).max(1e-6) / positive(1.0 - value).max(1e-6)).ln())
+            }
+            Loss::Squared => response.clone(),
+        };
+        let base_rates: Vec<f32> = (self.base_rates.iter())
+            .map(|&rate| match loss {
+                Loss::CrossEntropy => rate.ln(),
+                Loss::Binary => (rate / (1.0 - rate).max(1e-6)).ln(),
+                Loss::Squared => 0.0,
+            })
+            .collect();
+        let repeated = |row: &[f32]| Matrix::from_rows(outputs, std::iter::repeat_n(row, rows));
+        vec![
+            repeated(&vec![1.0; outputs]),
+            repeated(&base_rates),
+            as_logit(&responses.kernel),
+            as_logit(&responses.vote),
+        ]
+    }
+
+    /// Probabilities, or standardised ratings.
+    pub fn scores(&self, loss: Loss, opinions: &Opinions) -> Matrix {
+        let signals = self.near_signals(loss, opinions.responses);
+        let mut scores = self.near.mix(loss, &signals);
+        let (Some(full), Some(first)) = (&self.full, opinions.frozen.first()) else { return scores };
+        let known = first.columns();
+        let signals: Vec<Matrix> =
+            signals.iter().chain(opinions.frozen).map(|s| s.resized(s.rows(), known)).collect();
+        let mixed = full.mix(loss, &signals);
+        for (row, (scores, mixed)) in scores.iter_rows_mut().zip(mixed.iter_rows()).enumerate() {
+            if opinions.is_unseen(row) {
+                // Frozen branches abstain on classes learned since: they only divide what those leave.
+                let newer: f32 = scores[known..].iter().sum();
+                let left = if loss == Loss::CrossEntropy { (1.0 - newer).max(0.0) } else { 1.0 };
+                scores.iter_mut().zip(mixed).for_each(|(score, mixed)| *score = left * mixed);
+            }
+        }
+        scores
+    }
+
+    /// The predictions that `scores` amount to.
+    pub fn predictions(&self, outputs: &Outputs, opinions: &Opinions, scores: &Matrix) -> Vec<Prediction> {
+        let signs = familiarity::signs(outputs.loss(), opinions.points, opinions.responses);
+        (scores.iter_rows().zip(signs))
+            .map(|(scores, signs)| {
+                let familiarity = self.familiarity.of(signs);
+                Prediction {
+                    answer: self.decision.answer(outputs, scores),
+                    familiarity,
+                    unfamiliar: familiarity < UNFAMILIAR,
+                }
+            })
+            .collect()
+    }
+
+    /// The weights of the kernel readout, the vote and each of `frozen` branches.
+    pub fn weights(&self, frozen: usize) -> Vec<f32> {
+        let mixer = self.full.as_ref().unwrap_or(&self.near);
+        (KERNEL..NEAR_SIGNALS + frozen).map(|signal| mixer.weight(signal)).collect()
+    }
+}
+
+impl Opinions<'_> {
+    fn is_unseen(&self, row: usize) -> bool {
+        self.frozen.iter().all(|scores| !scores.row(row)[0].is_nan())
+    }
+}

@@ -1,0 +1,179 @@
+//! One interface over the encoders for every kind of input.
+
+use std::ops::Range;
+use std::path::Path;
+
+use half::bf16;
+use hedgerow_nn::Matrix;
+use serde::{Deserialize, Serialize};
+
+use super::backbone::ImageBackbone;
+use super::picture::Pixels;
+use super::text::TextEncoder;
+use super::{Features, Layout, SeriesEncoder, TokenValues, Tokens};
+use crate::{Error, Image, Input, Kind, Monitor, Result, Series, Text};
+
+/// The backbone for pictures unless another is named.
+pub(crate) const IMAGE_BACKBONE: &str = "facebook/dinov2-small";
+
+/// Where an encoder's knowledge comes from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Backbone {
+    /// The usual pretrained encoder for the input's kind and language, downloaded on first use.
+    #[default]
+    Auto,
+    /// None: everything is learned from the training data, and nothing is downloaded.
+    None,
+    /// A Hugging Face id, or a folder with such a model's files.
+    Named(String),
+}
+
+impl From<&str> for Backbone {
+    fn from(name: &str) -> Self {
+        match name {
+            "auto" => Self::Auto,
+            "none" => Self::None,
+            name => Self::Named(name.to_owned()),
+        }
+    }
+}
+
+/// The options that choose an encoder.
+pub(crate) struct EncoderOptions<'a> {
+    pub backbone: &'a Backbone,
+    pub word_vectors: Option<&'a Path>,
+    pub image_size: Option<usize>,
+    pub seed: u64,
+}
+
+/// The encoder of one model.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Encoder {
+    Text(Box<TextEncoder>),
+    Image(Box<ImageBackbone>),
+    Pixels(Pixels),
+    Series(SeriesEncoder),
+    Vector { width: usize },
+}
+
+impl Encoder {
+    /// Chooses and fits an encoder for `inputs`: at least one, all of one kind, in random order.
+    pub fn fit(inputs: &[&Input], options: &EncoderOptions, monitor: &Monitor) -> Result<Self> {
+        let kind = inputs[0].kind();
+        if options.word_vectors.is_some()
+            && (kind != Kind::Text || matches!(options.backbone, Backbone::Named(_)))
+        {
+            return Err(Error::usage("--word-vectors is for text, in place of a backbone"));
+        }
+        Ok(match (inputs[0], options.backbone) {
+            (Input::Text(_), _) => Self::Text(TextEncoder::fit(&texts(inputs), options, monitor)?.into()),
+            (Input::Image(_), Backbone::None) => {
+                Self::Pixels(Pixels::fit(&images(inputs), options.image_size)?)
+            }
+            (Input::Image(_), backbone) => {
+                let name = if let Backbone::Named(name) = backbone { name } else { IMAGE_BACKBONE };
+                Self::Image(ImageBackbone::open(name, options.image_size, monitor)?.into())
+            }
+            (_, Backbone::Named(_)) => {
+                return Err(
+                    Error::usage(format!("{kind} input takes no backbone")).with_help("drop --backbone")
+                );
+            }
+            (Input::Series(_), _) => Self::Series(SeriesEncoder::fit(&series(inputs), options.seed)?),
+            (Input::Vector(values), _) if values.is_empty() => {
+                return Err(Error::data("the vectors are empty"));
+            }
+            (Input::Vector(values), _) => Self::Vector { width: values.len() },
+        })
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Text(_) => Kind::Text,
+            Self::Image(_) | Self::Pixels(_) => Kind::Image,
+            Self::Series(_) => Kind::Series,
+            Self::Vector { .. } => Kind::Vector,
+        }
+    }
+
+    /// What to call it in a summary.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Text(encoder) => encoder.name(),
+            Self::Image(backbone) => backbone.name(),
+            Self::Pixels(_) => "pixels",
+            Self::Series(_) => "random convolutions",
+            Self::Vector { .. } => "the numbers themselves",
+        }
+    }
+
+    /// How much each pooled feature counts in a distance, if they do not all count alike.
+    pub fn emphasis(&self) -> Option<Vec<f32>> {
+        if let Self::Text(encoder) = self { encoder.emphasis() } else { None }
+    }
+
+    /// Fails unless every input is of the kind that this encodes.
+    pub fn check(kind: Kind, inputs: &[&Input]) -> Result<()> {
+        match inputs.iter().find(|input| input.kind() != kind) {
+            Some(other) => Err(Error::data(format!("the model takes {kind} input, not {}", other.kind()))),
+            None => Ok(()),
+        }
+    }
+
+    /// Divides `inputs` into runs that each take a fraction of a second and little memory.
+    pub fn batches(&self, inputs: &[&Input]) -> Vec<Range<usize>> {
+        /// In bytes of text.
+        const BATCH_COST: usize = 1 << 17;
+        let cost = |input: &Input| match (self, input) {
+            (_, Input::Text(text)) => 64 + text.text.len(),
+            (Self::Image(_), _) => 4096,
+            (_, Input::Series(series)) => 128 + series.values.values().len() / 8,
+            (_, Input::Vector(values)) => 16 + values.len() / 16,
+            (_, Input::Image(_)) => 256,
+        };
+        let (mut batches, mut start, mut spent) = (Vec::new(), 0, 0);
+        for (end, input) in (1..).zip(inputs) {
+            spent += cost(input);
+            if spent >= BATCH_COST || end == inputs.len() {
+                batches.push(start..end);
+                (start, spent) = (end, 0);
+            }
+        }
+        batches
+    }
+
+    /// Encodes inputs that have passed [`Self::check`], on all threads.
+    pub fn encode(&self, inputs: &[&Input], keep_tokens: bool) -> Vec<Result<Features>> {
+        match self {
+            Self::Text(encoder) => encoder.encode(&texts(inputs), keep_tokens).into_iter().map(Ok).collect(),
+            Self::Image(backbone) => backbone.encode(&images(inputs), keep_tokens),
+            Self::Pixels(pixels) => pixels.encode(&images(inputs), keep_tokens),
+            Self::Series(encoder) => encoder.encode(&series(inputs), keep_tokens),
+            Self::Vector { width } => {
+                vectors(inputs).into_iter().map(|values| pass_through(values, *width, keep_tokens)).collect()
+            }
+        }
+    }
+}
+
+fn pass_through(values: &[f32], width: usize, keep_tokens: bool) -> Result<Features> {
+    if values.len() != width {
+        return Err(Error::data(format!(
+            "the input has {} numbers, but the model takes {width}",
+            values.len()
+        )));
+    }
+    let token =
+        || TokenValues::Vectors(Matrix::new(1, width, values.iter().map(|&v| bf16::from_f32(v)).collect()));
+    let tokens = keep_tokens.then(|| Tokens { values: token(), layout: Layout::Steps });
+    Ok(Features { pooled: values.to_vec(), tokens })
+}
+
+macro_rules! contents {
+    ($($name:ident: $variant:ident($content:ty)),*) => {$(
+        pub(crate) fn $name<'a>(inputs: &[&'a Input]) -> Vec<&'a $content> {
+            inputs.iter().filter_map(|input| if let Input::$variant(content) = input { Some(content) } else { None }).collect()
+        }
+    )*};
+}
+contents!(texts: Text(Text), images: Image(Image), series: Series(Series), vectors: Vector(Vec<f32>));

@@ -1,0 +1,102 @@
+//! What makes two examples the same, or twins.
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::{Error, Example, Image, Input, Result};
+
+/// The hashes of one input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Identity {
+    pub content: u64,
+    /// Equal for texts that differ only in case, spacing or punctuation.
+    pub twin: u64,
+}
+
+impl Identity {
+    /// Fails only for a picture whose file cannot be read.
+    pub fn of(input: &Input) -> Result<Self> {
+        let content = match input {
+            Input::Text(text) => return Ok(Self::of_text(&text.text)),
+            Input::Image(Image::File(path)) => {
+                xxh3_64(&std::fs::read(path).map_err(|cause| Error::io(path, cause))?)
+            }
+            Input::Image(Image::Bytes(bytes)) => xxh3_64(bytes),
+            Input::Image(Image::Pixels(pixels)) => {
+                xxh3_64_with_seed(pixels.as_bytes(), pixels.width().into())
+            }
+            Input::Series(series) => {
+                hash_numbers(series.values.iter_rows().flat_map(|row| &row[..series.steps()]))
+            }
+            Input::Vector(values) => hash_numbers(values),
+        };
+        Ok(Self { content, twin: content })
+    }
+
+    fn of_text(text: &str) -> Self {
+        // Spacing is no part of the content: spreadsheets and editors change it unasked.
+        let content = xxh3_64(text.split_whitespace().collect::<Vec<_>>().join(" ").as_bytes());
+        let letters: String =
+            text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
+        Self { content, twin: if letters.is_empty() { content } else { xxh3_64(letters.as_bytes()) } }
+    }
+}
+
+impl Example {
+    /// The identity of an example that can be learned from, `None` for one of weight 0, or why not.
+    pub(crate) fn learnable(&self) -> Result<Option<Identity>> {
+        self.check_content()?;
+        (self.weight > 0.0).then(|| Identity::of(&self.input)).transpose()
+    }
+
+    pub(crate) fn check_content(&self) -> Result<()> {
+        if !self.target.is_known() {
+            return Err(Error::data("it has no target"));
+        }
+        if self.input.is_blank() {
+            return Err(Error::data("its input is empty"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_weight(&self) -> Result<()> {
+        if self.weight.is_finite() && self.weight >= 0.0 {
+            return Ok(());
+        }
+        Err(Error::data(format!("example {} has the weight {}", self.id, self.weight))
+            .with_help("weights must be finite and not negative"))
+    }
+}
+
+/// The hash of a user's name for a group.
+pub(crate) fn hash_group(name: &str) -> u64 {
+    xxh3_64_with_seed(name.as_bytes(), 1)
+}
+
+/// A rank that orders hashes at random, in another way for each seed.
+pub(crate) fn shuffled(hash: u64, seed: u64) -> u64 {
+    xxh3_64_with_seed(&hash.to_le_bytes(), seed)
+}
+
+fn hash_numbers<'a>(values: impl IntoIterator<Item = &'a f32>) -> u64 {
+    // Adding zero makes -0 and 0 the same.
+    let bytes = values
+        .into_iter()
+        .flat_map(|value| if value.is_nan() { f32::NAN } else { value + 0.0 }.to_le_bytes());
+    xxh3_64(&bytes.collect::<Vec<u8>>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spacing_keeps_the_content_and_punctuation_keeps_the_twin() {
+        let [plain, spaced, shouted, other] =
+            ["my card is lost", " my card\r\nis lost", "My card, is LOST!", "my card is found"]
+                .map(Identity::of_text);
+        assert_eq!(plain, spaced);
+        assert!(plain.content != shouted.content && plain.twin == shouted.twin);
+        assert_ne!(plain.twin, other.twin);
+        assert_ne!(Identity::of_text(":)").twin, Identity::of_text(":(").twin);
+    }
+}

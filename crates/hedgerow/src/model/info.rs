@@ -1,0 +1,96 @@
+//! A description of a model.
+
+use serde::Serialize;
+
+use super::Model;
+use super::predictor::Predictor;
+use crate::outputs::labels_in;
+use crate::store::format;
+use crate::{Kind, Task, Training};
+
+/// What a model takes, what it answers with and how it was made. It serialises as `hedgerow info --json`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Info {
+    /// The version of the file format that this release saves it in.
+    pub format: u64,
+    /// The kind of input.
+    pub kind: Kind,
+    /// The task.
+    pub task: Task,
+    /// The names of the input columns.
+    pub inputs: Vec<String>,
+    /// The names of the target columns.
+    pub targets: Vec<String>,
+    /// The backbone, or what stands in for one.
+    pub encoder: String,
+    /// The classes, labels or ratings.
+    pub outputs: Vec<OutputInfo>,
+    /// How many examples the neighbourhood holds.
+    pub stored_examples: usize,
+    /// How many examples it has been taught since training.
+    pub taught_examples: u64,
+    /// The parts of the blend.
+    pub branches: Vec<BranchInfo>,
+    /// How it was trained.
+    pub training: Training,
+}
+
+/// One class, label or rating.
+#[derive(Clone, Debug, Serialize)]
+pub struct OutputInfo {
+    /// Its name.
+    pub name: String,
+    /// How many of the stored examples have it.
+    pub examples: usize,
+}
+
+/// One part of a blend.
+#[derive(Clone, Debug, Serialize)]
+pub struct BranchInfo {
+    /// What it is.
+    pub name: String,
+    /// The factor on its scores.
+    pub weight: f32,
+}
+
+impl Info {
+    pub(super) fn new(model: &Model, predictor: &Predictor) -> Self {
+        let Predictor { outputs, head, .. } = predictor;
+        let mut counts = vec![0; outputs.len()];
+        for (_, target) in head.neighbourhood.entries() {
+            if outputs.task == Task::Rating {
+                counts
+                    .iter_mut()
+                    .zip(target)
+                    .for_each(|(count, value)| *count += usize::from(!value.is_nan()));
+            } else {
+                labels_in(target).for_each(|label| counts[label] += 1);
+            }
+        }
+        let kernel = head.neighbourhood.kernel();
+        let readout = format!("kernel readout, sharpness {}, ridge {}", kernel.sharpness, kernel.ridge);
+        let names =
+            [readout, "neighbours' vote".into()].into_iter().chain(head.branches.iter().map(|it| it.name()));
+        let branches = names
+            .zip(head.blend.weights(head.branches.len()))
+            .map(|(name, weight)| BranchInfo { name, weight });
+        Self {
+            format: format::VERSION,
+            kind: model.schema.kind,
+            task: model.schema.task,
+            inputs: model.schema.inputs.clone(),
+            targets: model.schema.targets.clone(),
+            encoder: predictor.encoder.name().to_owned(),
+            outputs: outputs
+                .names
+                .iter()
+                .zip(counts)
+                .map(|(name, examples)| OutputInfo { name: name.clone(), examples })
+                .collect(),
+            stored_examples: head.neighbourhood.len(),
+            taught_examples: predictor.last_row - head.last_trained_row,
+            branches: branches.filter(|branch| branch.weight > 0.0).collect(),
+            training: predictor.training.clone(),
+        }
+    }
+}

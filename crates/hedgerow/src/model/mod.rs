@@ -1,0 +1,152 @@
+//! A trained model and its file.
+
+mod file;
+mod info;
+mod predictor;
+
+use std::borrow::Borrow;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::file::ModelFile;
+pub use self::info::{BranchInfo, Info, OutputInfo};
+pub(crate) use self::predictor::{Predictor, Sighting};
+use crate::read::{Dataset, Schema};
+use crate::store::{disk, format};
+use crate::train::{self, Outcome, Prepared, Skipped};
+use crate::{Evaluation, Example, Input, Monitor, Prediction, Result, TrainOptions};
+
+/// A trained model: all that prediction needs, the backbone included, and no training text or pixels.
+///
+/// Methods that take `&self` may be called from many threads at once. Work runs on the current rayon pool.
+#[derive(Serialize, Deserialize)]
+pub struct Model {
+    schema: Schema,
+    body: Body,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Body {
+    Predictor(Box<Predictor>),
+}
+
+impl Model {
+    /// Trains a model.
+    pub fn train(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Result<Self> {
+        Ok(Self::train_and_validate(dataset, options, monitor)?.0)
+    }
+
+    /// Trains a model, and gives the predictions behind its validation figures. Each comes with the index
+    /// of its example in the data set, followed by [`TrainOptions::validation`].
+    pub fn train_and_validate(
+        dataset: &Dataset,
+        options: &TrainOptions,
+        monitor: &Monitor,
+    ) -> Result<(Self, Vec<(usize, Prediction)>)> {
+        let Outcome { prepared, head, training, validation } = train::train(dataset, options, monitor)?;
+        let (Prepared { outputs, encoder, space, .. }, last_row) = (prepared, head.last_trained_row);
+        let predictor =
+            Predictor { outputs, encoder, space, head, training, last_row, changes_since_calibration: 0 };
+        Ok((Self { schema: dataset.schema.clone(), body: Body::Predictor(predictor.into()) }, validation))
+    }
+
+    /// Predicts one input.
+    pub fn predict(&self, input: impl Into<Input>) -> Result<Prediction> {
+        self.predict_all(&[input.into()])?.remove(0)
+    }
+
+    /// Predicts many inputs, which is much faster than one at a time.
+    ///
+    /// An input that cannot be encoded, such as a broken picture, has an error in its place. The whole
+    /// call fails only if an input is of another kind than the model's.
+    pub fn predict_all(&self, inputs: &[impl Borrow<Input>]) -> Result<Vec<Result<Prediction>>> {
+        self.predictor()?.predict(&inputs.iter().map(Borrow::borrow).collect::<Vec<_>>())
+    }
+
+    /// Scores the model on labelled examples. Those that cannot be encoded are noted and skipped; the
+    /// others' indices come back with their predictions.
+    pub fn evaluate(
+        &self,
+        examples: &[Example],
+        monitor: &Monitor,
+    ) -> Result<(Evaluation, Vec<(usize, Prediction)>)> {
+        let predictor = self.predictor()?;
+        let inputs: Vec<&Input> = examples.iter().map(|example| &example.input).collect();
+        let (mut predictions, mut skipped) = (Vec::new(), Skipped { monitor, count: 0 });
+        monitor.stage("Predicting", inputs.len());
+        for batch in predictor.encoder.batches(&inputs) {
+            for (index, prediction) in batch.clone().zip(predictor.predict(&inputs[batch.clone()])?) {
+                match predictor.outputs.check(&examples[index].target).and(prediction) {
+                    Ok(prediction) => predictions.push((index, prediction)),
+                    Err(error) => skipped.add(&examples[index], &error),
+                }
+            }
+            monitor.advance(batch.len())?;
+        }
+        skipped.finish();
+        let pairs = predictions.iter().map(|(index, prediction)| (prediction, &examples[*index].target));
+        Ok((Evaluation::of(pairs)?, predictions))
+    }
+
+    /// What the model's data looks like, for reading more of it.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The names of the classes, labels or ratings, in the order of every prediction's values.
+    pub fn outputs(&self) -> &[String] {
+        let Body::Predictor(predictor) = &self.body;
+        &predictor.outputs.names
+    }
+
+    /// A description of the model.
+    pub fn info(&self) -> Info {
+        let Body::Predictor(predictor) = &self.body;
+        Info::new(self, predictor)
+    }
+
+    /// Opens a model file, with the corrections that a server has journalled beside it.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(file::load(path.as_ref())?.0)
+    }
+
+    /// Saves atomically and durably. It refuses to replace a file that is not a model, and waits while a
+    /// [`ModelFile`] holds the path.
+    pub fn save(&self, path: impl AsRef<Path>, monitor: &Monitor) -> Result<()> {
+        Self::check_destination(&path)?;
+        let _lock = disk::Lock::acquire(path.as_ref(), monitor)?;
+        file::save(self, path.as_ref()).map(drop)
+    }
+
+    /// Fails if [`Self::save`] would refuse `path`. Call it before a long training.
+    pub fn check_destination(path: impl AsRef<Path>) -> Result<()> {
+        disk::check_destination(path.as_ref())
+    }
+
+    /// The content of the model's file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        format::encode(self)
+    }
+
+    /// The model in the content of a file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        format::decode(bytes)
+    }
+
+    pub(crate) fn predictor(&self) -> Result<&Predictor> {
+        let Body::Predictor(predictor) = &self.body;
+        Ok(predictor)
+    }
+
+    pub(crate) fn predictor_mut(&mut self) -> Result<&mut Predictor> {
+        let Body::Predictor(predictor) = &mut self.body;
+        Ok(predictor)
+    }
+}
+
+impl std::fmt::Debug for Model {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Model").field("schema", &self.schema).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,84 @@
+//! The model for classes, labels and ratings: an encoder, a space and a head.
+
+use hedgerow_nn::Matrix;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::encode::{Encoder, Tokens};
+use crate::identity::Identity;
+use crate::neighbours::{Points, Space};
+use crate::outputs::Outputs;
+use crate::train::{Branch, Head, Training};
+use crate::{Input, Prediction, Result};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Predictor {
+    pub outputs: Outputs,
+    pub encoder: Encoder,
+    pub space: Space,
+    pub head: Head,
+    pub training: Training,
+    /// The row number of the last example given, in training or since.
+    pub last_row: u64,
+    /// How many examples were taught or forgotten since the blend was last fitted.
+    pub changes_since_calibration: usize,
+}
+
+/// What the frozen parts of a model make of some inputs.
+pub(crate) struct Sighting {
+    /// A point for each input that could be encoded.
+    pub points: Points,
+    /// Each frozen branch's logits for those points.
+    pub frozen: Vec<Matrix>,
+    /// For each input, the row of its point or why it has none.
+    pub rows: Vec<Result<usize>>,
+}
+
+impl Predictor {
+    /// Encodes one batch of inputs of the model's kind.
+    pub fn sight(&self, inputs: &[&Input]) -> Sighting {
+        let branches = &self.head.branches;
+        let features = self.encoder.encode(inputs, branches.iter().any(Branch::needs_tokens));
+        let identities: Vec<_> =
+            inputs.par_iter().with_min_len(64).map(|input| Identity::of(input)).collect();
+        let (mut pooled, mut tokens, mut good) =
+            (Matrix::zeros(0, self.space.width()), Vec::<Tokens>::new(), Vec::new());
+        let rows = (inputs.iter().zip(features).zip(identities))
+            .map(|((&input, features), identity)| {
+                let (features, identity) = (features?, identity?);
+                pooled.push_row(&features.pooled);
+                tokens.extend(features.tokens);
+                good.push((input, identity));
+                Ok(good.len() - 1)
+            })
+            .collect();
+        let (inputs, identities): (Vec<&Input>, Vec<Identity>) = good.into_iter().unzip();
+        let mut points = self.space.place(pooled);
+        for (tag, identity) in points.tags.iter_mut().zip(identities) {
+            (tag.content, tag.twin, tag.group) = (identity.content, identity.twin, identity.twin);
+        }
+        let frozen = branches.iter().map(|branch| branch.run(&self.encoder, &inputs, &tokens)).collect();
+        Sighting { points, frozen, rows }
+    }
+
+    /// The predictions for `inputs`, of which `sighting` was made.
+    pub fn judge(&self, inputs: &[&Input], sighting: &Sighting) -> Vec<Result<Prediction>> {
+        let mut predictions =
+            self.head.predict(&self.outputs, &sighting.points, &sighting.frozen).into_iter();
+        let next = |(row, input): (&Result<usize>, &&Input)| {
+            let prediction = row.clone().map(|_| predictions.next().expect("a prediction for each point"))?;
+            Ok(if input.is_blank() {
+                Prediction { familiarity: 0.0, unfamiliar: true, ..prediction }
+            } else {
+                prediction
+            })
+        };
+        sighting.rows.iter().zip(inputs).map(next).collect()
+    }
+
+    pub fn predict(&self, inputs: &[&Input]) -> Result<Vec<Result<Prediction>>> {
+        Encoder::check(self.encoder.kind(), inputs)?;
+        let batches = self.encoder.batches(inputs).into_iter().map(|batch| &inputs[batch]);
+        Ok(batches.flat_map(|batch| self.judge(batch, &self.sight(batch))).collect())
+    }
+}
