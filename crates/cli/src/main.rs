@@ -1,3 +1,7 @@
 //! The `hedgerow` command.
 
-fn main() {}
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    hedgerow_cli::run(std::env::args_os()).into()
+}

@@ -1,0 +1,51 @@
+//! `hedgerow info`.
+
+use std::path::PathBuf;
+
+use hedgerow::{Model, Task};
+
+use crate::show::{Table, count, printable};
+use crate::{Context, show};
+
+#[derive(clap::Args)]
+pub struct Info {
+    /// The model
+    model: PathBuf,
+}
+
+impl Info {
+    pub fn run(self, context: &Context) -> anyhow::Result<()> {
+        let info = Model::load(&self.model)?.info();
+        show::result(context.json, &info, || {
+            let mut outputs =
+                Table::new([if info.task == Task::Rating { "rating" } else { "class" }, "examples"]);
+            info.outputs.iter().for_each(|it| outputs.row([it.name.clone(), it.examples.to_string()]));
+            let mut branches = Table::new(["branch", "weight"]);
+            info.branches.iter().for_each(|it| branches.row([it.name.clone(), format!("{:.2}", it.weight)]));
+            let (training, examples) = (&info.training, |number| count(number, "example", "examples"));
+            let from = |columns: &[String]| {
+                if columns.is_empty() { String::new() } else { format!(" from {}", columns.join(", ")) }
+            };
+            let facts = [
+                format!("Input:      {}{}", info.kind, from(&info.inputs)),
+                format!("Task:       {}{}", info.task, from(&info.targets)),
+                format!("Encoder:    {}", info.encoder),
+                format!(
+                    "Trained:    {} on {}, seed {}",
+                    training.method,
+                    examples(training.examples),
+                    training.seed
+                ),
+                format!("Validated:  {}, {}", show::headline(&training.validation), training.validated_by),
+                format!("Taught:     {} since", examples(info.taught_examples as usize)),
+                format!("Stored:     {}", examples(info.stored_examples)),
+            ];
+            format!(
+                "{}\n{}\n{}",
+                outputs.take(),
+                branches.take(),
+                facts.map(|fact| printable(&fact).into_owned()).join("\n")
+            )
+        })
+    }
+}

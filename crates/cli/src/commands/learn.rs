@@ -1,0 +1,100 @@
+//! `hedgerow learn`.
+
+use std::path::PathBuf;
+
+use hedgerow::{Input, Model, ModelFile};
+use serde_json::json;
+
+use crate::options::ReadArguments;
+use crate::show::{count, printable};
+use crate::{Context, show};
+
+#[derive(clap::Args)]
+pub struct Learn {
+    /// The model, which is changed in place unless -o is given
+    model: PathBuf,
+    /// A file, a folder, or - for standard input
+    data: PathBuf,
+    /// Save the result here instead
+    #[arg(short, long, value_name = "MODEL2")]
+    output: Option<PathBuf>,
+    /// Take these examples out of the neighbourhood; they need no labels
+    #[arg(long)]
+    forget: bool,
+    #[command(flatten)]
+    read: ReadArguments,
+}
+
+/// A model that will be saved in its own file, which is locked meanwhile, or in another.
+pub struct Update {
+    pub model: Model,
+    place: Result<ModelFile, PathBuf>,
+}
+
+impl Update {
+    pub fn open(source: &PathBuf, output: Option<&PathBuf>, context: &Context) -> hedgerow::Result<Self> {
+        match output.filter(|output| !same_file::is_same_file(source, output).unwrap_or(false)) {
+            Some(output) => {
+                Model::check_destination(output)?;
+                Ok(Self { model: Model::load(source)?, place: Err(output.clone()) })
+            }
+            None => {
+                ModelFile::open(source, &context.monitor).map(|(file, model)| Self { model, place: Ok(file) })
+            }
+        }
+    }
+
+    pub fn save(&mut self, context: &Context) -> hedgerow::Result<()> {
+        match &mut self.place {
+            Ok(file) => file.save(&self.model),
+            Err(path) => self.model.save(path, &context.monitor),
+        }
+    }
+}
+
+impl Learn {
+    pub fn run(self, context: &Context) -> anyhow::Result<()> {
+        let mut update = Update::open(&self.model, self.output.as_ref(), context)?;
+        let (outcome, text) = if self.forget {
+            self.forget(&mut update.model, context)
+        } else {
+            self.teach(&mut update.model, context)
+        }?;
+        update.save(context)?;
+        context.progress.clear();
+        show::result(context.json, &outcome, || printable(&text).into_owned())
+    }
+
+    fn teach(&self, model: &mut Model, context: &Context) -> anyhow::Result<(serde_json::Value, String)> {
+        let dataset = self.read.dataset_like(&self.data, model.schema(), context)?;
+        let learned = model.learn(&dataset.examples, &context.monitor)?;
+        let mut text = format!("Added {}", count(learned.added, "example", "examples"));
+        for (number, what) in [
+            (learned.corrected, "corrected"),
+            (learned.confirmed, "already knew"),
+            (learned.skipped, "skipped"),
+        ] {
+            if number > 0 {
+                text += &format!(", {what} {number}");
+            }
+        }
+        if !learned.new_classes.is_empty() {
+            text += &format!(". New classes: {}", learned.new_classes.join(", "));
+        }
+        Ok((serde_json::to_value(learned)?, text + "."))
+    }
+
+    fn forget(&self, model: &mut Model, context: &Context) -> anyhow::Result<(serde_json::Value, String)> {
+        let rows = self.read.rows(&self.data, model)?;
+        let inputs: Vec<Input> = rows
+            .map(|row| row.map(|example| example.input).map_err(|bad| bad.error))
+            .collect::<Result<_, _>>()?;
+        let forgotten = model.forget(&inputs, &context.monitor)?;
+        let text = format!(
+            "Forgot {}, given {}.",
+            count(forgotten, "stored example", "stored examples"),
+            count(inputs.len(), "input", "inputs")
+        );
+        Ok((json!({ "forgotten": forgotten, "given": inputs.len() }), text))
+    }
+}

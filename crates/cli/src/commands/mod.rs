@@ -1,0 +1,43 @@
+//! One file per command.
+
+mod completions;
+mod crossval;
+mod evaluate;
+mod info;
+mod learn;
+mod predict;
+mod train;
+
+use crate::Context;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Train a model on labelled data
+    Train(train::Train),
+    /// Predict each row of some data, as it is read
+    Predict(predict::Predict),
+    /// Score a model on labelled data
+    Evaluate(evaluate::Evaluate),
+    /// Estimate by cross-validation how well a model would do
+    Crossval(crossval::Crossval),
+    /// Teach a model new examples, corrections and classes
+    Learn(learn::Learn),
+    /// Describe a model
+    Info(info::Info),
+    /// Print a shell's completions
+    Completions(completions::Completions),
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> anyhow::Result<()> {
+        match self {
+            Self::Train(command) => command.run(context),
+            Self::Predict(command) => command.run(context),
+            Self::Evaluate(command) => command.run(context),
+            Self::Crossval(command) => command.run(context),
+            Self::Learn(command) => command.run(context),
+            Self::Info(command) => command.run(context),
+            Self::Completions(command) => command.run(),
+        }
+    }
+}
