@@ -118,6 +118,11 @@ impl Column {
         }
     }
 
+    /// Whether the column is bookkeeping. The subject of an e-mail is not.
+    pub fn is_spare(&self) -> bool {
+        names::is_spare(&self.name) && !self.prose
+    }
+
     pub fn repeats(&self) -> bool {
         self.distinct * 2 <= self.filled
     }
@@ -204,9 +209,7 @@ impl<'a> Columns<'a> {
 
     /// Those of the free columns that could be an input or a target.
     pub fn candidates(&self, roles: &Roles, test: impl Fn(&Column) -> bool) -> Vec<usize> {
-        self.free(roles, |column| {
-            column.content != Content::Empty && !names::is_spare(&column.name) && test(column)
-        })
+        self.free(roles, |column| column.content != Content::Empty && !column.is_spare() && test(column))
     }
 
     /// The column that names the rows.
@@ -254,7 +257,7 @@ impl<'a> Columns<'a> {
             Kind::Series if !roles.steps => self.in_step_order(self.free(roles, |column| {
                 let is_step = column.content == Content::Numbers
                     || column.content == Content::Empty && numbered(&column.name).is_some();
-                is_step && !names::is_spare(&column.name)
+                is_step && !column.is_spare()
             })),
             _ => holding(Content::Numbers),
         };
@@ -282,6 +285,7 @@ impl<'a> Columns<'a> {
         match (&plainly_named[..], &named[..], &words[..]) {
             (&[only], ..) | (_, &[only], _) | (.., &[only]) => Ok(only),
             (.., &[best, next, ..]) if stands_out(best, next) => Ok(best),
+            (.., []) => Err(self.unclear("no column holds text", "name the input with --input")),
             _ => {
                 Err(self
                     .unclear("it is not clear which column holds the text", "name one or more with --input"))

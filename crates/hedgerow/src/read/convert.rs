@@ -10,7 +10,7 @@ use super::dates::Clock;
 use super::limits;
 use super::names::{counted, quoted};
 use super::options::{ReadOptions, Schema};
-use super::table::{Row, unnamed};
+use super::table::{Row, describe};
 use crate::{Error, Example, Id, Image, Input, Kind, Result, Series, Target, Task};
 
 /// Joins the texts of several input columns, as paragraphs. Empty ones are left out.
@@ -102,7 +102,8 @@ impl Converter {
     pub fn example(&self, row: &mut Row, id: Id) -> Result<Example> {
         let mut example =
             Example::new(id, self.input(row).map_err(|error| row.blame(error))?, Target::Unknown);
-        example.group = self.roles.group.map(|at| row.cell(at).trim().to_owned());
+        example.group =
+            self.roles.group.map(|at| row.cell(at).trim().to_owned()).filter(|group| !group.is_empty());
         if let (Some(at), Some(clock)) = (self.roles.time, &self.clock) {
             let unreadable = || {
                 self.bad_cell(row, at, "a date or a time")
@@ -256,8 +257,8 @@ impl Converter {
     }
 
     fn bad_cell(&self, row: &Row, at: usize, wanted: &str) -> Error {
-        let name = self.names.get(at).cloned().unwrap_or_else(|| unnamed(at));
-        let column = if name == unnamed(at) { name } else { format!("column {}", quoted(&name)) };
+        let column = describe(self.names.get(at).map_or("", |name| name), at);
+
         row.blame(
             Error::data(format!("{column} holds {}, not {wanted}", quoted(row.cell(at))))
                 .with_help("fix the cell"),

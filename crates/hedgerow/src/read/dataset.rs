@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use super::cell::Mark;
 use super::columns::{Columns, Content, Roles};
 use super::convert::Converter;
 use super::forms::{self, Request};
 use super::limits::CLASSES;
-use super::names::{counted, quoted};
+use super::names::{counted, fold, quoted};
 use super::options::{Habits, ReadOptions, Schema, Windows};
 use super::recording::{Cutter, Step};
 use super::rows::converter_like;
@@ -63,6 +64,10 @@ impl Dataset {
             None => understand(&mut table, windows, options)?,
         };
         let Table { sample: rows, mut notes, labels_are_exact, .. } = table;
+        if matches!(schema.task, Task::Class | Task::Multilabel) && !labels_are_exact {
+            let cells = rows.iter().flat_map(|row| converter.roles.targets.iter().map(|&at| row.cell(at)));
+            notes.extend(spelling::stray_spaces(cells));
+        }
         let mut steps = Vec::with_capacity(rows.len());
         for (mut row, number) in rows.into_iter().zip(numbers) {
             let id = converter.id(&row, number);
@@ -143,13 +148,30 @@ fn load(table: &mut Table, skipped: &mut Skipped) -> Result<Vec<u64>> {
             numbers.push(number);
         }
     }
-    for (count, what) in [(empty, "empty row"), (headers, "repeated header")] {
+    let totals = usize::from(ends_with_totals(&table.sample));
+    table.sample.truncate(numbers.len() - totals);
+    for (count, what) in [(empty, "empty row"), (headers, "repeated header"), (totals, "row of totals")] {
         table.notes.extend((count > 0).then(|| format!("Skipped {}.", counted(count, what))));
     }
     match numbers.is_empty() {
-        true => Err(skipped.first.take().unwrap_or_else(|| Error::data("there are no rows of data"))),
+        true => Err(skipped.first.take().unwrap_or_else(|| {
+            Error::data("there are no rows of data").with_help("check that the file was saved whole")
+        })),
         false => Ok(numbers),
     }
+}
+
+/// Whether the last row is a spreadsheet's `Total`, with the sum of a column above it.
+fn ends_with_totals(rows: &[Row]) -> bool {
+    let Some((last, above @ [_, _, ..])) = rows.split_last() else { return false };
+    let is_sum = |at: usize| {
+        let sum: f64 = above.iter().filter_map(|row| Mark::Either.number(row.cell(at))).sum();
+        Mark::Either
+            .number(last.cell(at))
+            .is_some_and(|total| total != 0.0 && (total - sum).abs() <= 1e-3 * total.abs())
+    };
+    last.cells().any(|cell| matches!(&*fold(cell), "total" | "totals" | "total:" | "grand total" | "sum"))
+        && (0..last.len()).any(is_sum)
 }
 
 /// Works out the schema of training data.

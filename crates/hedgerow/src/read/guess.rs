@@ -1,10 +1,12 @@
 //! Gives the columns of training data their roles.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::cell::{Mark, number_lists};
 use super::columns::{Columns, Content, Roles};
 use super::names::{self, numbered};
 use super::options::ReadOptions;
+use super::table::Row;
 use crate::{Error, Kind, Result};
 
 /// The roles that the options give outright.
@@ -80,11 +82,12 @@ pub(super) fn is_long(columns: &Columns, roles: &Roles) -> bool {
     let Some(key) = key.filter(|&key| columns.all[key].repeats()) else { return false };
     if roles.time.or_else(|| columns.time(roles)).is_some() {
         // Rows of one customer on several dates, each with its own label, are separate examples.
-        let distinct = |of: &[usize]| {
-            let cells = columns.rows.iter().map(|row| of.iter().map(|&at| row.cell(at)).collect::<Vec<_>>());
-            cells.collect::<FxHashSet<_>>().len()
-        };
-        return asked_for_series || distinct(&[key]) == distinct(&[&[key], &roles.targets[..]].concat());
+        let mut latest = FxHashMap::default();
+        let changes = columns.rows.iter().filter(|row| {
+            let differs = |before: &Row| roles.targets.iter().any(|&at| before.cell(at) != row.cell(at));
+            latest.insert(row.cell(key), **row).is_some_and(differs)
+        });
+        return asked_for_series || changes.count() * 10 <= columns.rows.len();
     }
     asked_for_series && columns.candidates(roles, |column| numbered(&column.name).is_some()).len() < 8
 }
@@ -119,8 +122,7 @@ pub(super) fn named_target(columns: &Columns, roles: &Roles) -> Result<Vec<usize
 /// Text, images, or numbers of some sort.
 fn kind(columns: &Columns, roles: &Roles) -> Kind {
     let among = match roles.inputs.is_empty() {
-        true => columns
-            .free(roles, |column| column.content == Content::Pictures || !names::is_spare(&column.name)),
+        true => columns.free(roles, |column| column.content == Content::Pictures || !column.is_spare()),
         false => roles.inputs.clone(),
     };
     let among = || among.iter().map(|&at| &columns.all[at]);
@@ -159,21 +161,21 @@ pub(super) fn remaining_targets(columns: &Columns, roles: &Roles) -> Result<Vec<
         columns.free(roles, |column| column.content != Content::Empty && !names::is_index(&column.name));
     let fits = |at: &usize| {
         let column = &columns.all[*at];
-        let is_code = names::is_id(&column.name) && column.repeats();
+        let is_code = names::is_recording(&column.name) && column.repeats();
         let holds_target =
             column.content == Content::Numbers || rest.len() == 1 && column.content != Content::Dates;
-        holds_target && (!names::is_spare(&column.name) || is_code && rest.len() == 1)
+        holds_target && (!column.is_spare() || is_code && rest.len() == 1)
     };
     if !rest.is_empty() && rest.iter().all(fits) { Ok(rest) } else { Err(no_target(columns)) }
 }
 
-/// The one column of words or, without a header, the first or last column if it holds a few whole numbers.
+/// The one column of words or, without a header, the first or last column if it holds whole numbers.
 pub(super) fn target_among_numbers(columns: &Columns, roles: &Roles) -> Result<usize> {
     let rest = columns.candidates(roles, |_| true);
     let words = columns.candidates(roles, |column| column.content == Content::Words);
     let is_class = |at: &&usize| {
-        let is_whole = |cell: &str| cell.trim().parse::<f64>().is_ok_and(|number| number.fract() == 0.0);
-        columns.rows.iter().all(|row| is_whole(row.cell(**at)))
+        let mut numbers = columns.rows.iter().filter_map(|row| Mark::Either.number(row.cell(**at)));
+        columns.all[**at].content == Content::Numbers && numbers.all(|number| number.fract() == 0.0)
     };
     let scalars = columns.candidates(roles, |column| column.content != Content::NumberLists);
     let (first, last) = (rest.first().filter(is_class), rest.last().filter(is_class));
@@ -196,8 +198,7 @@ fn is_wide_series(columns: &Columns, roles: &Roles) -> bool {
     };
     let Some(first) = inputs.first().map(|&at| &columns.all[at]) else { return false };
     if first.content == Content::NumberLists {
-        let shape =
-            |cell| super::cell::number_lists(cell).map(|lists| (lists.len(), lists.first().map(Vec::len)));
+        let shape = |cell| number_lists(cell).map(|lists| (lists.len(), lists.first().map(Vec::len)));
         let shapes: FxHashSet<_> = columns.rows.iter().filter_map(|row| shape(row.cell(inputs[0]))).collect();
         let named = matches!(&*first.name, "series" | "signal" | "values" | "sequence");
         return named || shapes.len() > 1 || shapes.iter().any(|&(channels, _)| channels > 1);
@@ -216,9 +217,7 @@ fn is_wide_series(columns: &Columns, roles: &Roles) -> bool {
 fn is_smooth(columns: &Columns, inputs: &[usize]) -> bool {
     let mark = columns.mark(inputs);
     let correlation = |pair: &[usize]| {
-        let both = |row: &&super::table::Row| {
-            Some((mark.number(row.cell(pair[0]))?, mark.number(row.cell(pair[1]))?))
-        };
+        let both = |row: &&Row| Some((mark.number(row.cell(pair[0]))?, mark.number(row.cell(pair[1]))?));
         let points: Vec<(f64, f64)> = columns.rows.iter().filter_map(both).collect();
         let mean = |of: &dyn Fn(f64, f64) -> f64| {
             points.iter().map(|&(x, y)| of(x, y)).sum::<f64>() / points.len() as f64

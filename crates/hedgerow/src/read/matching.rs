@@ -121,8 +121,11 @@ fn holds_classes(columns: &Columns, at: usize, schema: &Schema) -> bool {
         .rows
         .iter()
         .filter(|row| schema.habits.classes.iter().any(|class| class == row.cell(at).trim()));
+    let as_trained = width == trained_width && schema.targets.contains(&schema.habits.columns[at]);
+    let is_column = columns.rows.iter().all(|row| at == 0 || row.len() == width);
     columns.all[at].content == Content::Words
-        || width + 1 != trained_width && (width == trained_width || known.count() * 2 > columns.rows.len())
+        || as_trained
+        || width + 1 != trained_width && is_column && known.count() * 2 > columns.rows.len()
 }
 
 /// The columns to use where those of the training data are `missing`, if there can be no doubt about them.

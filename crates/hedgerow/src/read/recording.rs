@@ -188,7 +188,7 @@ fn whole(steps: &[Step]) -> Result<Example, RowError> {
     let input = match targets.all(same) {
         true => convert::series(channels(steps.iter().map(|step| &step.example))),
         false => Err(Error::data(format!("the target changes within {}", describe(steps)))
-            .with_help("cut it into windows with --window")),
+            .with_help("cut it with --window, or pass --kind vector if each row stands alone")),
     };
     match input {
         Ok(input) => Ok(Example { group: steps[0].example.group.clone(), ..Example::new(id, input, target) }),

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use super::columns::{Columns, Roles};
 use super::convert::Converter;
 use super::forms::{self, Request};
-use super::matching;
 use super::options::{ReadOptions, Schema};
 use super::recording::{Cutter, Follower, Step};
 use super::source::Progress;
 use super::table::{Row, Table};
-use crate::{Error, Example, Id, Result};
+use super::{matching, task};
+use crate::{Error, Example, Id, Result, Task};
 
 /// A row that could not be read. The rows after it still can.
 #[derive(Clone, Debug)]
@@ -117,8 +117,13 @@ pub(super) fn converter_like(
         Some(kind) => Roles::carried(kind, table),
         None => matching::roles(&columns, schema, options, labelled, &mut notes)?,
     };
-    if schema.task == crate::Task::Rating && roles.targets.len() != schema.targets.len() {
+    if schema.task == Task::Rating && roles.targets.len() != schema.targets.len() {
         roles.targets.clear();
+    }
+    let has_separator = options.label_separator.or(schema.habits.label_separator).is_some();
+    if let (true, Task::Multilabel, &[labels]) = (labelled && !has_separator, schema.task, &roles.targets[..])
+    {
+        task::check_not_joined(&columns, labels)?;
     }
     if !labelled && !roles.steps {
         // Only validation needs it, so a bad date is no reason to withhold an answer.

@@ -94,7 +94,7 @@ impl Source {
         Cursor::new(self.head).chain(self.rest)
     }
 
-    pub fn into_text(self) -> TextSource {
+    pub fn into_text(mut self) -> TextSource {
         let (encoding, bom) = Encoding::for_bom(&self.head).unwrap_or_else(|| (encoding_of(&self.head), 0));
         // UTF-8 is passed on as it is, so that a damaged line can be named.
         let mut head = match encoding == UTF_8 {
@@ -108,12 +108,13 @@ impl Source {
             head.truncate(last + 1);
         }
         let (live, progress) = (self.live, Progress::of(self.size));
-        let decoded = DecodeReaderBytesBuilder::new()
-            .encoding(Some(encoding).filter(|&encoding| encoding != UTF_8))
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(Counted(self.into_reader(), progress.clone()));
-        let reader = Box::new(BufReader::with_capacity(BUFFER_BYTES, decoded));
+        self.head.drain(..bom);
+        let bytes = Counted(self.into_reader(), progress.clone());
+        let reader: Box<dyn BufRead + Send> = if encoding == UTF_8 {
+            Box::new(BufReader::with_capacity(BUFFER_BYTES, bytes))
+        } else {
+            Box::new(BufReader::new(DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(bytes)))
+        };
         let guessed = Some(encoding.name()).filter(|_| encoding != UTF_8 && bom == 0);
         TextSource { head: head.into(), reader, newline, live, progress, guessed }
     }

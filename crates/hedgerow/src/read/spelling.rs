@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use icu_normalizer::ComposingNormalizerBorrowed;
 use rustc_hash::FxHashMap;
 
 use super::names::{counted, quoted};
@@ -16,10 +17,23 @@ fn labels(target: &mut Target) -> &mut [String] {
     }
 }
 
-/// What is left of a label without its case, doubled spaces, or the `.0` that a spreadsheet adds.
+/// What is left of a label without its case, doubled spaces, a final full stop or the `.0` that pandas adds.
 fn fold(label: &str) -> String {
     let whole = label.strip_suffix(".0").filter(|whole| whole.parse::<i64>().is_ok());
-    whole.unwrap_or(label).split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+    let words = whole.unwrap_or(label.trim_end_matches('.')).split_whitespace().collect::<Vec<_>>().join(" ");
+    ComposingNormalizerBorrowed::new_nfkc().normalize(&words).to_lowercase()
+}
+
+/// A note on the `cells` whose labels lose the spaces around them.
+pub(super) fn stray_spaces<'a>(cells: impl Iterator<Item = &'a str>) -> Option<String> {
+    let mut padded = cells.filter(|cell| cell.trim() != *cell && !cell.trim().is_empty());
+    let first = padded.next()?;
+    let labels = counted(padded.count() + 1, "label");
+    Some(format!(
+        "Dropped the spaces around {labels}, reading {} as {}.",
+        quoted(first),
+        quoted(first.trim())
+    ))
 }
 
 fn is_slip(count: usize, usual: usize) -> bool {

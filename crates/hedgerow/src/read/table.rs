@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::names::quoted;
 use super::source::Progress;
 use crate::{Error, Input, Kind};
 
@@ -158,4 +159,13 @@ impl Table {
 /// What a column without a name is called.
 pub(super) fn unnamed(column: usize) -> String {
     format!("column {}", column + 1)
+}
+
+/// `column "price"`, or `column 3` for one without a name.
+pub(super) fn describe(name: &str, column: usize) -> String {
+    if name.is_empty() || name == unnamed(column) {
+        unnamed(column)
+    } else {
+        format!("column {}", quoted(name))
+    }
 }

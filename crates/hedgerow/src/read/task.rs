@@ -6,6 +6,7 @@ use super::cell::{self, Mark, is_number};
 use super::columns::{Columns, Content};
 use super::names::{self, quoted};
 use super::options::ReadOptions;
+use super::table::{Row, describe};
 use crate::{Error, Kind, Result, Task};
 
 /// The most distinct whole numbers that are taken for classes without another sign.
@@ -24,7 +25,7 @@ pub(super) fn choose(
             return Err(Error::usage("--horizon makes classes, so it takes no other --task"));
         }
         (Some(Task::Multilabel), &[only]) if options.label_separator.is_none() => {
-            check_not_joined(columns, only, &cells(columns, only))?;
+            check_not_joined(columns, only)?;
             Task::Multilabel
         }
         (Some(task), _) => task,
@@ -68,9 +69,7 @@ fn of_several(columns: &Columns, targets: &[usize], notes: &mut Vec<String>) -> 
         "The target columns hold only 0 and 1, so each is a label. To rate them instead, pass --task rating."
             .into(),
     );
-    let set = |row: &super::table::Row| {
-        targets.iter().filter(|&&at| cell::flag(row.cell(at)) == Some(true)).count()
-    };
+    let set = |row: &Row| targets.iter().filter(|&&at| cell::flag(row.cell(at)) == Some(true)).count();
     let one_each = columns.table.sample.iter().all(|row| set(row) == 1 || row.is_blank());
     Ok(if one_each { Task::Class } else { Task::Multilabel })
 }
@@ -90,7 +89,7 @@ fn of_one(columns: &Columns, column: usize, notes: &mut Vec<String>) -> Result<T
     if decimal_commas {
         notes.push(format!("The commas in {shown} are read as part of a number. If they join labels, pass --label-separator ','."));
     } else {
-        check_not_joined(columns, column, &cells)?;
+        check_not_joined(columns, column)?;
     }
     let mark = match columns.mark(&[column]) {
         Mark::Unknown => Mark::Either,
@@ -124,7 +123,8 @@ fn of_one(columns: &Columns, column: usize, notes: &mut Vec<String>) -> Result<T
 }
 
 /// Refuses cells such as `4,27` or `joy; love`, whose parts also occur apart.
-fn check_not_joined(columns: &Columns, column: usize, cells: &[(u64, &str)]) -> Result<()> {
+pub(super) fn check_not_joined(columns: &Columns, column: usize) -> Result<()> {
+    let cells = cells(columns, column);
     let mut distinct = FxHashSet::default();
     let firsts: Vec<_> =
         cells.iter().filter(|(_, cell)| distinct.insert(*cell) && cell::list(cell).is_none()).collect();
@@ -145,8 +145,8 @@ fn check_not_joined(columns: &Columns, column: usize, cells: &[(u64, &str)]) -> 
                 "--task class to keep each cell whole"
             };
             return Err(Error::data(format!(
-                "column {} holds {}, which may be several labels",
-                columns.list(&[column]),
+                "{} holds {}, which may be several labels",
+                describe(&columns.name(column), column),
                 quoted(cell)
             ))
             .at_line(line)

@@ -10,7 +10,7 @@ use crate::read::cell::from_json;
 use crate::read::limits::{self, COLUMNS, ROW_BYTES};
 use crate::read::names::fold;
 use crate::read::source::{Line, TextSource, io_error};
-use crate::read::table::{Row, SAMPLE_ROWS, Table};
+use crate::read::table::{Row, SAMPLE_ROWS, Table, unnamed};
 use crate::{Error, Result};
 
 /// A value and its line.
@@ -20,7 +20,11 @@ type Records = Box<dyn Iterator<Item = Record> + Send>;
 /// How many records are searched for keys.
 const KEY_ROWS: usize = 10_000;
 
-pub(super) fn starts(head: &[u8]) -> bool {
+pub(super) fn starts(mut head: &[u8]) -> bool {
+    // JSON under a comment or a Markdown fence is still JSON, and gets an error that says so.
+    if head.starts_with(b"//") || head.starts_with(b"```") {
+        head = head.splitn(2, |&byte| byte == b'\n').nth(1).unwrap_or_default();
+    }
     let mut marks = head.iter().filter(|byte| !byte.is_ascii_whitespace());
     match (marks.next(), marks.next()) {
         (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b'"' | b'[')) => true,
@@ -46,13 +50,12 @@ pub(super) fn read(text: TextSource) -> Result<Table> {
         false => first.trim_end().ends_with('}') || second.is_some_and(|line| line.starts_with('{')),
     };
     let (live, whole) = (text.live, text.head.len() < ROW_BYTES / 2);
-    let (preview, mut all): (Records, Records) = match by_line {
+    let (mut preview, mut all): (Records, Records) = match by_line {
         true => (lines(text.preview()), lines(text.into_lines())),
         false => {
             (values(Box::new(Cursor::new(text.head.clone())), opens_array), values(text.reader, opens_array))
         }
     };
-    let mut preview: Records = preview;
     if !opens_array && !live && whole {
         let mut top: Vec<Record> = preview.by_ref().take(2).collect();
         if let [(line, Ok(Value::Object(only)))] = &top[..]
@@ -83,8 +86,16 @@ pub(super) fn read(text: TextSource) -> Result<Table> {
     Ok(Table::new(names, sample, rows))
 }
 
-/// The rows of `{"data": [{…}, …]}`, or of the columns in `{"text": […], "label": […]}` as pandas writes them.
+/// The rows of a table that is written as one object, in the ways that pandas and web services have.
 fn unwrapped(document: &Map<String, Value>) -> Option<Vec<Value>> {
+    if let (Some(Value::Array(names)), Some(Value::Array(rows))) =
+        (document.get("columns"), document.get("data"))
+    {
+        let row = |row: &Value| {
+            Some(names.iter().cloned().map(from_json).zip(row.as_array()?.iter().cloned()).collect())
+        };
+        return rows.iter().map(row).collect();
+    }
     let mut lists = document
         .values()
         .filter_map(Value::as_array)
@@ -94,14 +105,16 @@ fn unwrapped(document: &Map<String, Value>) -> Option<Vec<Value>> {
     {
         return Some(rows.clone());
     }
-    let column = |value| match value {
-        &Value::Array(ref cells) => Some(cells.iter().collect()),
-        Value::Object(cells) if cells.keys().all(|key| key.parse::<u64>().is_ok()) => {
-            Some(cells.values().collect())
-        }
+    let is_numbered = |map: &Map<String, Value>| map.keys().all(|key| key.parse::<u64>().is_ok());
+    if !document.is_empty() && is_numbered(document) && document.values().all(Value::is_object) {
+        return Some(document.values().cloned().collect());
+    }
+    let columns = document.values().map(|value| match value {
+        Value::Array(cells) => Some(cells.iter().collect()),
+        Value::Object(cells) if is_numbered(cells) => Some(cells.values().collect()),
         _ => None,
-    };
-    let columns: Vec<Vec<&Value>> = document.values().map(column).collect::<Option<_>>()?;
+    });
+    let columns: Vec<Vec<&Value>> = columns.collect::<Option<_>>()?;
     let length = columns.first()?.len();
     let row = |at: usize| {
         document.keys().zip(&columns).map(|(key, cells)| (key.clone(), cells[at].clone())).collect()
@@ -124,6 +137,9 @@ fn cells(record: Value) -> Vec<(String, String)> {
     let mut cells = Vec::new();
     match record {
         Value::Object(fields) => fields.into_iter().for_each(|(key, value)| flatten(key, value, &mut cells)),
+        Value::Array(items) if items.iter().any(Value::is_string) => {
+            items.into_iter().enumerate().for_each(|(at, item)| flatten(unnamed(at), item, &mut cells));
+        }
         Value::Array(_) => flatten("vector".into(), record, &mut cells),
         other => flatten("text".into(), other, &mut cells),
     }

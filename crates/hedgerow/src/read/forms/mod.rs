@@ -6,6 +6,7 @@ mod folder;
 mod idx;
 mod json;
 mod parquet;
+mod records;
 mod sheet;
 mod trees;
 mod ts;
@@ -30,8 +31,8 @@ pub(super) struct Request<'a> {
     pub labelled: bool,
 }
 
-impl Request<'_> {
-    fn expected(&self) -> Expected {
+impl<'a> Request<'a> {
+    fn expected(&self) -> Expected<'a> {
         Expected::new(self.options, self.schema)
     }
 }

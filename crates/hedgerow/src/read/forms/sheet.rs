@@ -36,7 +36,7 @@ pub(super) fn read(file: File, request: &Request) -> Result<Table> {
     let mut best: Option<(_, _, _)> = None;
     for name in names.iter().filter(|name| asked.is_none_or(|asked| fold(asked) == fold(name))) {
         let rows = rows(&mut book, name, packed)?;
-        let is_named = rows.iter().take(30).any(|row| expected.names_in(row) > 0);
+        let is_named = rows.iter().take(header::TITLE_ROWS).any(|row| expected.names_in(row) > 0);
         let score = (is_named, rows.iter().filter(|row| row.filled() > 1).take(5).count(), !rows.is_empty());
         if best.as_ref().is_none_or(|(most, ..)| score > *most) {
             best = Some((score, name, rows));
