@@ -127,7 +127,7 @@ impl Body for Cnn {
         for (at, layer) in self.convolutions.iter().enumerate().rev() {
             let (earlier, own) = d_maps.split_at_mut(at);
             let d_input = earlier.last_mut().or(d_tokens.as_deref_mut());
-            layer.backward(weights, &mut convolutions[at], (&maps[at], &own[0]), gradient, d_input);
+            layer.backward(weights, &mut convolutions[at], &own[0], gradient, d_input);
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use hedgerow_nn::Matrix;
 use hedgerow_nn::layers::{
-    Attention, AttentionState, Dropout, Initialiser, Lstm, LstmState, RegionConvolution, RegionState, reset,
+    Attention, AttentionState, Dropout, FILTER_BLOCK, Initialiser, Lstm, LstmState, RegionConvolution,
+    RegionState, reset,
 };
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,8 @@ pub(super) struct RegionalBody {
 #[derive(Default)]
 pub(super) struct State {
     cut: Cut,
+    /// The tokens region after region, unless they came in that order.
+    reordered: Option<Matrix>,
     dropout: Dropout,
     convolution: RegionState,
     pooled: Matrix,
@@ -36,7 +39,8 @@ pub(super) struct State {
 
 impl RegionalBody {
     pub fn new(initialiser: &mut Initialiser, reader: &Reader, depth: u8, settings: &Settings) -> Self {
-        let (filters, hidden) = (settings.filters.max(1), settings.hidden.max(1));
+        let (filters, hidden) =
+            (settings.filters.max(1).next_multiple_of(FILTER_BLOCK), settings.hidden.max(1));
         Self {
             depth,
             // There is a region to every five tokens or so.
@@ -76,6 +80,8 @@ impl Body for RegionalBody {
         let State { cut, pooled, hidden, .. } = state;
         cut.clear();
         inputs.iter().for_each(|input| cut.push(&input.layout, token_count(input), self.depth));
+        state.reordered = (!cut.order.is_sorted()).then(|| tokens.select(&cut.order));
+        let tokens = state.reordered.as_ref().unwrap_or(tokens);
         self.convolution.forward(weights, (tokens, &cut.regions), &mut state.convolution, pooled);
         dropout.apply(pooled.values_mut());
         self.lstm.forward(weights, (pooled, &cut.inputs), &mut state.lstm, hidden);
@@ -96,9 +102,20 @@ impl Body for RegionalBody {
         state: &mut State,
         d_features: &Matrix,
         gradient: &mut [f32],
-        d_tokens: Option<&mut Matrix>,
+        mut d_tokens: Option<&mut Matrix>,
     ) {
-        let State { cut, dropout, convolution, pooled, lstm, hidden, attention, d_hidden, d_pooled } = state;
+        let State {
+            cut,
+            reordered,
+            dropout,
+            convolution,
+            pooled,
+            lstm,
+            hidden,
+            attention,
+            d_hidden,
+            d_pooled,
+        } = state;
         if let Some(layer) = &self.attention {
             layer.backward(weights, (hidden, &cut.inputs), attention, d_features, gradient, d_hidden);
         } else {
@@ -109,6 +126,12 @@ impl Body for RegionalBody {
         }
         self.lstm.backward(weights, pooled, lstm, d_hidden, gradient, d_pooled);
         dropout.apply(d_pooled.values_mut());
-        self.convolution.backward(weights, (tokens, &cut.regions), convolution, d_pooled, gradient, d_tokens);
+        let input = (reordered.as_ref().unwrap_or(tokens), cut.regions.as_slice());
+        self.convolution.backward(weights, input, convolution, d_pooled, gradient, d_tokens.as_deref_mut());
+        if let (Some(d_tokens), Some(_)) = (d_tokens, reordered) {
+            for (&token, slopes) in cut.order.iter().zip(d_tokens.clone().iter_rows()) {
+                d_tokens.row_mut(token).copy_from_slice(slopes);
+            }
+        }
     }
 }

@@ -69,9 +69,9 @@ fn distinct_depths(examples: &Labelled) -> Vec<u8> {
     depths.retain(|&depth| {
         cut.clear();
         examples.tokens.iter().for_each(|input| cut.push(&input.layout, token_count(input), depth));
-        let distinct = 5 * cut.regions.ranges.len() > 6 * previous;
+        let distinct = 5 * cut.regions.len() > 6 * previous;
         if distinct {
-            previous = cut.regions.ranges.len();
+            previous = cut.regions.len();
         }
         distinct
     });

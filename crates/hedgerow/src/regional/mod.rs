@@ -24,7 +24,7 @@ pub struct Settings {
     pub attention: bool,
     /// The most epochs. On a small set, an epoch is several passes.
     pub epochs: usize,
-    /// The number of convolution filters.
+    /// The number of convolution filters, which is rounded up to a multiple of 16.
     pub filters: usize,
     /// The number of LSTM units.
     pub hidden: usize,

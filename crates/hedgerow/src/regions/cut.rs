@@ -2,46 +2,46 @@
 
 use std::ops::Range;
 
-use hedgerow_nn::layers::Regions;
-
 use crate::Break;
 use crate::encode::Layout;
 
 /// The regions of one or more inputs. An input with no tokens has one empty region.
 #[derive(Debug, Default)]
 pub(crate) struct Cut {
-    /// The tokens of each region, numbered through all the inputs.
-    pub regions: Regions,
+    /// The tokens, region after region, numbered through all the inputs.
+    pub order: Vec<usize>,
+    /// The part of `order` that each region covers.
+    pub regions: Vec<Range<usize>>,
     /// The regions that each input covers.
     pub inputs: Vec<Range<usize>>,
 }
 
 impl Cut {
     pub fn clear(&mut self) {
-        self.regions.order.clear();
-        self.regions.ranges.clear();
+        self.order.clear();
+        self.regions.clear();
         self.inputs.clear();
     }
 
     /// Adds an input of `count` tokens, cut at `depth`. Depth 1 is the whole input.
     pub fn push(&mut self, layout: &Layout, count: usize, depth: u8) {
-        let (first, earlier_tokens) = (self.regions.ranges.len(), self.regions.order.len());
+        let (first, earlier_tokens) = (self.regions.len(), self.order.len());
         match layout {
             Layout::Text { spans, breaks } => self.push_text(spans, breaks, count, depth),
             Layout::Steps => self.push_quarters(0..1, 0..count, count, depth),
             Layout::Grid { rows, columns } => self.push_quarters(0..*rows, 0..*columns, *columns, depth),
         }
-        if self.regions.ranges.len() == first {
+        if self.regions.len() == first {
             self.push_region(0..0);
         }
-        self.regions.order[earlier_tokens..].iter_mut().for_each(|token| *token += earlier_tokens);
-        self.inputs.push(first..self.regions.ranges.len());
+        self.order[earlier_tokens..].iter_mut().for_each(|token| *token += earlier_tokens);
+        self.inputs.push(first..self.regions.len());
     }
 
     fn push_region(&mut self, tokens: impl Iterator<Item = usize>) {
-        let start = self.regions.order.len();
-        self.regions.order.extend(tokens);
-        self.regions.ranges.push(start..self.regions.order.len());
+        let start = self.order.len();
+        self.order.extend(tokens);
+        self.regions.push(start..self.order.len());
     }
 
     fn push_text(&mut self, spans: &[Range<u32>], breaks: &[Break], count: usize, depth: u8) {
@@ -91,7 +91,7 @@ mod tests {
     fn regions(layout: &Layout, count: usize, depth: u8) -> Vec<Vec<usize>> {
         let mut cut = Cut::default();
         cut.push(layout, count, depth);
-        cut.regions.ranges.into_iter().map(|region| cut.regions.order[region].to_vec()).collect()
+        cut.regions.into_iter().map(|region| cut.order[region].to_vec()).collect()
     }
 
     #[test]

@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x16, u32x16};
 use serde::{Deserialize, Serialize};
 
 use super::dense::sum_rows;
-use super::sparse::Terms;
+use super::sparse::{Contest, FILTER_BLOCK, NOBODY, Terms, block};
 use super::{Block, Initialiser, Pooling, Size, reset, reshape};
 use crate::product::{multiply, view, view_mut};
+use crate::simd::level;
 use crate::{Matrix, vectorised};
 
 /// Patches are copied out for a matrix product about this many at a time, so that they stay in cache.
@@ -42,7 +45,7 @@ pub struct ConvolutionState {
     winners: Matrix<u32>,
     /// The gradient of each maximum before the ReLU.
     slopes: Matrix,
-    terms: Terms,
+    terms: [Terms; FILTER_BLOCK],
 }
 
 /// Where one map lies in the buffers.
@@ -57,7 +60,8 @@ struct Map {
 }
 
 impl Convolution {
-    /// A layer whose sums start at `gain` times the scale of its input. The kernel's sides must be odd.
+    /// A layer whose sums start at `gain` times the scale of its input. The kernel's sides must be odd,
+    /// and the number of filters a multiple of [`FILTER_BLOCK`].
     pub fn new(
         initialiser: &mut Initialiser,
         kernel: Size,
@@ -65,6 +69,7 @@ impl Convolution {
         pooling: Pooling,
         gain: f32,
     ) -> Self {
+        assert!(filters.is_multiple_of(FILTER_BLOCK));
         let patch = kernel.area() * channels;
         let weights = initialiser.random(filters, patch, gain / (patch as f32).sqrt());
         Self { kernel, filters: weights, bias: initialiser.zeros(1, filters), pooling }
@@ -194,20 +199,16 @@ impl Convolution {
         let ([bands, columns], filters, channels) =
             (self.pooling.windows(map.size), bias.len(), self.channels());
         let windows = bands.iter().flat_map(|rows| columns.iter().map(move |columns| (rows, columns)));
-        vectorised!(for (cell, (rows, columns)) in map.output.clone().zip(windows) {
-            let (best, winners) =
-                (&mut output.row_mut(cell)[..filters], &mut winners.row_mut(cell)[..filters]);
-            best.fill(0.0);
-            for row in rows.clone() {
-                for column in columns.clone() {
-                    let origin = (map.padded.start + row * map.stride + column * channels) as u32;
-                    let sums = &sums[(row * map.size.columns + column) * filters..][..filters];
-                    for filter in 0..filters {
-                        let sum = sums[filter] + bias[filter];
-                        winners[filter] = if sum > best[filter] { origin } else { winners[filter] };
-                        best[filter] = if sum > best[filter] { sum } else { best[filter] };
+        dispatch!(level(), simd => for (cell, (rows, columns)) in map.output.clone().zip(windows) {
+            for first in (0..filters).step_by(FILTER_BLOCK) {
+                let (bias, mut contest): (f32x16<_>, _) = (block(simd, bias, first), Contest::new(simd));
+                for row in rows.clone() {
+                    for column in columns.clone() {
+                        let sums: f32x16<_> = block(simd, sums, (row * map.size.columns + column) * filters + first);
+                        contest.enter(simd, map.padded.start + row * map.stride + column * channels, sums + bias);
                     }
                 }
+                contest.store(&mut output.row_mut(cell)[first..], &mut winners.row_mut(cell)[first..]);
             }
         });
     }
@@ -220,14 +221,14 @@ impl Convolution {
         &self,
         weights: &[f32],
         state: &mut ConvolutionState,
-        (output, d_output): (&Matrix, &Matrix),
+        d_output: &Matrix,
         gradient: &mut [f32],
         d_input: Option<&mut Matrix>,
     ) {
         reshape(&mut state.slopes, state.winners.rows(), self.filters.rows);
-        let passed = output.values().iter().zip(d_output.values());
-        vectorised!(for (slope, (&value, &d_value)) in state.slopes.values_mut().iter_mut().zip(passed) {
-            *slope = if value > 0.0 { d_value } else { 0.0 };
+        let passed = state.winners.values().iter().zip(d_output.values());
+        vectorised!(for (slope, (&winner, &d_value)) in state.slopes.values_mut().iter_mut().zip(passed) {
+            *slope = if winner == NOBODY { 0.0 } else { d_value };
         });
         sum_rows(&state.slopes, self.bias.of_mut(gradient));
         self.filter_gradient(state, self.filters.of_mut(gradient));
@@ -241,13 +242,16 @@ impl Convolution {
         let (filters, run) = (self.filters.rows, self.run());
         d_filters.fill(0.0);
         let alike = maps.chunk_by(|a, b| self.kernel.rows == 1 || a.stride == b.stride);
-        vectorised!(
-            for group in alike.flat_map(|maps| groups(maps, CACHED_VALUES, |map| map.padded.len())) {
-                let cells = group[0].output.start * filters..group[group.len() - 1].output.end * filters;
-                let (winners, slopes) = (&winners.values()[cells.clone()], &slopes.values()[cells]);
-                for (filter, d_filter) in d_filters.chunks_exact_mut(self.filters.columns).enumerate() {
-                    let cells = winners.chunks_exact(filters).zip(slopes.chunks_exact(filters));
-                    terms.refill(cells.map(|(winners, slopes)| (winners[filter], slopes[filter])));
+        let groups = alike.flat_map(|maps| groups(maps, CACHED_VALUES, |map| map.padded.len()));
+        dispatch!(level(), simd => for group in groups {
+            let cells = group[0].output.start..group[group.len() - 1].output.end;
+            for first in (0..filters).step_by(FILTER_BLOCK) {
+                Terms::by_lane(simd, terms, cells.len(), #[inline(always)] |index| {
+                    let cell = cells.start + index;
+                    (block(simd, winners.row(cell), first), block(simd, slopes.row(cell), first))
+                });
+                let d_filters = d_filters.chunks_exact_mut(self.filters.columns).skip(first);
+                for (d_filter, terms) in d_filters.zip(terms.iter()) {
                     for (line, d_line) in d_filter.chunks_exact_mut(run).enumerate() {
                         let source = &padded.values()[line * group[0].stride..];
                         if run < VECTOR {
@@ -260,11 +264,11 @@ impl Convolution {
                     }
                 }
             }
-        );
+        });
     }
 
     fn input_gradient(&self, filters: &[f32], state: &mut ConvolutionState, d_input: &mut Matrix) {
-        let ConvolutionState { maps, padded, d_padded, winners, slopes, terms, .. } = state;
+        let ConvolutionState { maps, padded, d_padded, winners, slopes, terms: [terms, ..], .. } = state;
         let (width, run, channels) = (self.filters.columns as u32, self.run(), self.channels());
         reshape(d_input, maps.last().map_or(0, |map| map.input.end), channels);
         reshape(d_padded, 1, padded.columns());
@@ -273,15 +277,16 @@ impl Convolution {
             d_padded[map.padded.clone()].fill(0.0);
             let [bands, columns] = self.pooling.windows(map.size);
             let windows = bands.iter().flat_map(|rows| columns.iter().map(move |columns| (rows, columns)));
-            vectorised!(for (cell, (rows, columns)) in map.output.clone().zip(windows) {
+            dispatch!(level(), simd => for (cell, (rows, columns)) in map.output.clone().zip(windows) {
                 for row in rows.clone() {
                     for column in columns.clone() {
                         let origin = map.padded.start + row * map.stride + column * channels;
-                        let wins = winners.row(cell).iter().zip(slopes.row(cell)).enumerate();
-                        terms.refill(wins.map(|(filter, (&winner, &slope))| {
-                            let won = winner == origin as u32;
-                            (filter as u32 * width, std::hint::select_unpredictable(won, slope, 0.0))
-                        }));
+                        terms.clear(slopes.columns());
+                        for first in (0..slopes.columns()).step_by(FILTER_BLOCK) {
+                            let won = block::<_, u32x16<_>>(simd, winners.row(cell), first).simd_eq(origin as u32);
+                            let offsets = u32x16::from_fn(simd, |lane| lane as u32 * width) + first as u32 * width;
+                            terms.push(offsets, won.select(block(simd, slopes.row(cell), first), f32x16::splat(simd, 0.0)));
+                        }
                         for line in 0..self.kernel.rows {
                             terms.add_to(
                                 &mut d_padded[origin + line * map.stride..][..run],
@@ -325,16 +330,13 @@ mod tests {
             ((1, 1), 17, Pooling::Halve, [(1, 1); 3]),
         ] {
             let (mut initialiser, sizes) = (Initialiser::new(1), sizes.map(size));
-            let layer = Convolution::new(&mut initialiser, size(kernel), (channels, 5), pooling, 1.0);
+            let layer = Convolution::new(&mut initialiser, size(kernel), (channels, 16), pooling, 1.0);
             check_gradients(
                 initialiser,
                 (sizes.iter().map(|size| size.area()).sum(), channels),
-                |weights, input, (state, kept): &mut (ConvolutionState, Matrix), output| {
-                    layer.forward(weights, (input, &sizes), state, output);
-                    kept.clone_from(output);
-                },
-                |weights, _, (state, kept), d_output, gradient, d_input| {
-                    layer.backward(weights, state, (kept, d_output), gradient, Some(d_input));
+                |weights, input, state, output| layer.forward(weights, (input, &sizes), state, output),
+                |weights, _, state, d_output, gradient, d_input| {
+                    layer.backward(weights, state, d_output, gradient, Some(d_input));
                 },
             );
         }
@@ -344,7 +346,7 @@ mod tests {
     fn tiles_match_a_plain_loop() {
         for (rows, columns, channels) in [(1, TILE - 1, 1), (3, TILE + 1, 7), (21, 19, 3)] {
             let mut initialiser = Initialiser::new(1);
-            let layer = Convolution::new(&mut initialiser, size((3, 3)), (channels, 1), Pooling::Halve, 1.0);
+            let layer = Convolution::new(&mut initialiser, size((3, 3)), (channels, 16), Pooling::Halve, 1.0);
             let (weights, input) = (initialiser.finish(), random(2 * rows * columns, channels, 2));
             let (mut state, mut output) = Default::default();
             layer.forward(weights.values(), (&input, &[size((rows, columns)); 2]), &mut state, &mut output);
@@ -363,7 +365,7 @@ mod tests {
                 *best = best.max(sum);
             }
             assert_eq!(output.rows(), plain.len());
-            assert!(output.values().iter().zip(plain).all(|(ours, plain)| (ours - plain).abs() < 1e-4));
+            assert!(output.iter_rows().zip(plain).all(|(ours, plain)| (ours[0] - plain).abs() < 1e-4));
         }
     }
 }

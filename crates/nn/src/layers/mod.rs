@@ -26,7 +26,8 @@ pub use dense::Dense;
 pub use dropout::Dropout;
 pub use lstm::{Lstm, LstmState};
 pub use pooling::{Pooling, Size};
-pub use region_convolution::{RegionConvolution, RegionState, Regions};
+pub use region_convolution::{RegionConvolution, RegionState};
+pub use sparse::FILTER_BLOCK;
 pub use weights::{Block, Initialiser};
 
 use crate::Matrix;
