@@ -3,6 +3,7 @@
 //! Results go to standard output; progress and notes go to standard error.
 
 mod commands;
+mod masks;
 mod options;
 mod show;
 mod stream;

@@ -17,6 +17,7 @@ mod train;
 
 pub mod encode;
 pub mod idn;
+pub mod masks;
 pub mod metrics;
 pub mod network;
 pub mod read;

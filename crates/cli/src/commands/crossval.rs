@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
+use hedgerow::{Spread, Task, masks};
+
 use crate::options::{ReadArguments, TrainArguments};
 use crate::show::Table;
 use crate::{Context, show};
@@ -24,17 +26,25 @@ impl Crossval {
     pub fn run(self, context: &Context) -> anyhow::Result<()> {
         let start = Instant::now();
         let dataset = self.read.dataset(&self.data, context)?;
-        let result = hedgerow::crossval(&dataset, self.folds, &self.train.options(start), &context.monitor)?;
+        let options = self.train.options(start);
+        if dataset.schema.task == Task::Mask {
+            let result = masks::crossval(&dataset, self.folds, &options, &context.monitor)?;
+            context.progress.clear();
+            return show::result(context.json, &result, || summary(&result.figures, result.split));
+        }
+        let result = hedgerow::crossval(&dataset, self.folds, &options, &context.monitor)?;
         context.progress.clear();
-        show::result(context.json, &result, || {
-            let mut table = Table::new(["figure", "mean", "deviation", "least", "greatest"]);
-            for it in &result.figures {
-                let extreme = |pick| it.folds.iter().copied().reduce(pick).unwrap_or(it.mean);
-                let values = [it.mean, it.deviation, extreme(f32::min as fn(_, _) -> _), extreme(f32::max)];
-                table.row([it.name.clone()].into_iter().chain(values.map(|value| format!("{value:.3}"))));
-            }
-            let folds = result.figures.iter().map(|it| it.folds.len()).max().unwrap_or(0);
-            format!("{}\n{}, {}", table.take(), show::count(folds, "fold", "folds"), result.split)
-        })
+        show::result(context.json, &result, || summary(&result.figures, result.split))
     }
+}
+
+fn summary(figures: &[Spread], split: &str) -> String {
+    let mut table = Table::new(["figure", "mean", "deviation", "least", "greatest"]);
+    for it in figures {
+        let extreme = |pick| it.folds.iter().copied().reduce(pick).unwrap_or(it.mean);
+        let values = [it.mean, it.deviation, extreme(f32::min as fn(_, _) -> _), extreme(f32::max)];
+        table.row([it.name.clone()].into_iter().chain(values.map(|value| format!("{value:.3}"))));
+    }
+    let folds = figures.iter().map(|it| it.folds.len()).max().unwrap_or(0);
+    format!("{}\n{}, {split}", table.take(), show::count(folds, "fold", "folds"))
 }

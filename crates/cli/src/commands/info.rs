@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use hedgerow::masks::Segmenter;
 use hedgerow::{Model, Task};
 
 use crate::show::{Table, count, printable};
-use crate::{Context, show};
+use crate::{Context, masks, show};
 
 #[derive(clap::Args)]
 pub struct Info {
@@ -15,7 +16,11 @@ pub struct Info {
 
 impl Info {
     pub fn run(self, context: &Context) -> anyhow::Result<()> {
-        let info = Model::load(&self.model)?.info();
+        let model = Model::load(&self.model)?;
+        if let Some(info) = model.segmenter().map(Segmenter::info) {
+            return show::result(context.json, &info, || masks::info(&info));
+        }
+        let info = model.info()?;
         show::result(context.json, &info, || {
             let mut outputs =
                 Table::new([if info.task == Task::Rating { "rating" } else { "class" }, "examples"]);

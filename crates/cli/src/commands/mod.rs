@@ -8,6 +8,7 @@ mod learn;
 mod predict;
 mod train;
 
+pub use self::predict::fail_for_rows;
 use crate::Context;
 
 #[derive(clap::Subcommand)]

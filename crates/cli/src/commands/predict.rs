@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use hedgerow::{Answer, Error, Example, Id, Input, Model, Observer, Prediction, Target, Task};
 use serde::Serialize;
 
-use crate::Context;
 use crate::options::{ReadArguments, probability};
 use crate::show::{Records, count};
 use crate::stream::{Row, for_each_batch};
+use crate::{Context, masks};
 
 #[derive(clap::Args)]
 pub struct Predict {
@@ -23,6 +23,9 @@ pub struct Predict {
     /// Give no label below this confidence, or for an unfamiliar input
     #[arg(long, value_name = "P", value_parser = probability)]
     min_confidence: Option<f32>,
+    /// The folder to write masks to, for a model that draws them
+    #[arg(short, long, value_name = "DIR", conflicts_with_all = ["text", "min_confidence"])]
+    output: Option<PathBuf>,
     #[command(flatten)]
     read: ReadArguments,
 }
@@ -40,6 +43,22 @@ struct Line<'a> {
 impl Predict {
     pub fn run(self, context: &Context) -> anyhow::Result<()> {
         let model = Model::load(&self.model)?;
+        match (model.segmenter(), self.data.as_ref().zip(self.output.as_ref())) {
+            (Some(segmenter), Some((data, output))) => {
+                return masks::predict(segmenter, self.read.rows(data, &model)?, output, context);
+            }
+            (Some(_), None) => {
+                return Err(Error::usage("this model draws masks")
+                    .with_help("name a folder for them with -o DIR")
+                    .into());
+            }
+            (None, Some(_)) => {
+                return Err(Error::usage("-o is for models that draw masks")
+                    .with_help("redirect the output with > FILE")
+                    .into());
+            }
+            (None, None) => {}
+        }
         if self.min_confidence.is_some() && model.schema().task == Task::Rating {
             return Err(Error::usage("ratings have no confidence")
                 .with_help("drop --min-confidence, and use the intervals")
@@ -90,13 +109,18 @@ impl Predict {
             )?,
         }
         records.flush()?;
-        if failures > 0 {
-            return Err(Error::data(format!("{} could not be predicted", count(failures, "row", "rows")))
-                .with_help("each such row has the cause in its `error` field; the others are complete")
-                .into());
-        }
-        Ok(())
+        fail_for_rows(failures)
     }
+}
+
+/// Ends a command with an error if any rows failed.
+pub fn fail_for_rows(failures: usize) -> anyhow::Result<()> {
+    if failures > 0 {
+        return Err(Error::data(format!("{} could not be predicted", count(failures, "row", "rows")))
+            .with_help("each such row has the cause in its `error` field; the others are complete")
+            .into());
+    }
+    Ok(())
 }
 
 /// The columns of CSV output or, without each class's score, of a table.

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use hedgerow::Model;
+use hedgerow::masks::Segmenter;
 
 use crate::options::{ReadArguments, TrainArguments};
-use crate::{Context, show};
+use crate::{Context, masks, show};
 
 #[derive(clap::Args)]
 pub struct Train {
@@ -38,16 +39,15 @@ impl Train {
         model.save(&self.output, &context.monitor)?;
         context.progress.clear();
 
-        let info = model.info();
-        show::result(context.json, &info, || {
-            let (training, seconds) = (&info.training, start.elapsed().as_secs_f32());
-            let validation = show::headline(&training.validation);
-            let path = self.output.display().to_string();
-            format!(
-                "Validated {}: {validation}.\nSaved {} after {seconds:.1} s.",
-                training.validated_by,
-                show::printable(&path)
-            )
-        })
+        let summary = |validation: String| {
+            let (path, seconds) = (self.output.display().to_string(), start.elapsed().as_secs_f32());
+            format!("Validated {validation}.\nSaved {} after {seconds:.1} s.", show::printable(&path))
+        };
+        if let Some(info) = model.segmenter().map(Segmenter::info) {
+            return show::result(context.json, &info, || summary(masks::validation(&info.training)));
+        }
+        let info = model.info()?;
+        let (how, figures) = (&info.training.validated_by, show::headline(&info.training.validation));
+        show::result(context.json, &info, || summary(format!("{how}: {figures}")))
     }
 }

@@ -11,6 +11,6 @@ mod text;
 mod word_table;
 
 pub use encoder::Backbone;
-pub(crate) use encoder::{Encoder, EncoderOptions, texts};
+pub(crate) use encoder::{Encoder, EncoderOptions, IMAGE_BACKBONE, texts};
 pub use features::{Features, Layout, TokenValues, Tokens};
 pub use series::SeriesEncoder;

@@ -12,10 +12,11 @@ use serde::{Deserialize, Serialize};
 pub use self::file::ModelFile;
 pub use self::info::{BranchInfo, Info, OutputInfo};
 pub(crate) use self::predictor::{Predictor, Sighting};
+use crate::masks::{Segmenter, not_for_masks};
 use crate::read::{Dataset, Schema};
 use crate::store::{disk, format};
 use crate::train::{self, Outcome, Prepared, Skipped};
-use crate::{Evaluation, Example, Input, Monitor, Prediction, Result, TrainOptions};
+use crate::{Evaluation, Example, Input, Monitor, Prediction, Result, Task, TrainOptions};
 
 /// A trained model: all that prediction needs, the backbone included, and no training text or pixels.
 ///
@@ -29,11 +30,16 @@ pub struct Model {
 #[derive(Serialize, Deserialize)]
 enum Body {
     Predictor(Box<Predictor>),
+    Segmenter(Box<Segmenter>),
 }
 
 impl Model {
     /// Trains a model.
     pub fn train(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Result<Self> {
+        if dataset.schema.task == Task::Mask {
+            let body = Body::Segmenter(Segmenter::train(dataset, options, monitor)?.into());
+            return Ok(Self { schema: dataset.schema.clone(), body });
+        }
         Ok(Self::train_and_validate(dataset, options, monitor)?.0)
     }
 
@@ -96,14 +102,17 @@ impl Model {
 
     /// The names of the classes, labels or ratings, in the order of every prediction's values.
     pub fn outputs(&self) -> &[String] {
-        let Body::Predictor(predictor) = &self.body;
-        &predictor.outputs.names
+        self.predictor().map_or(&[], |predictor| &predictor.outputs.names)
     }
 
-    /// A description of the model.
-    pub fn info(&self) -> Info {
-        let Body::Predictor(predictor) = &self.body;
-        Info::new(self, predictor)
+    /// A description of the model. One that draws masks has [`Segmenter::info`] instead.
+    pub fn info(&self) -> Result<Info> {
+        Ok(Info::new(self, self.predictor()?))
+    }
+
+    /// What predicts and evaluates, if the model was trained on masks. The methods here refuse such a model.
+    pub fn segmenter(&self) -> Option<&Segmenter> {
+        if let Body::Segmenter(segmenter) = &self.body { Some(segmenter) } else { None }
     }
 
     /// Opens a model file, with the corrections that a server has journalled beside it.
@@ -135,13 +144,11 @@ impl Model {
     }
 
     pub(crate) fn predictor(&self) -> Result<&Predictor> {
-        let Body::Predictor(predictor) = &self.body;
-        Ok(predictor)
+        if let Body::Predictor(predictor) = &self.body { Ok(predictor) } else { Err(not_for_masks()) }
     }
 
     pub(crate) fn predictor_mut(&mut self) -> Result<&mut Predictor> {
-        let Body::Predictor(predictor) = &mut self.body;
-        Ok(predictor)
+        if let Body::Predictor(predictor) = &mut self.body { Ok(predictor) } else { Err(not_for_masks()) }
     }
 }
 

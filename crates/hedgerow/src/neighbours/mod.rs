@@ -26,7 +26,7 @@ pub(crate) use self::cell::Kernel;
 use self::partition::{centre, partition, route};
 pub(crate) use self::points::{Points, Tag};
 pub(crate) use self::respond::{Found, Responses};
-pub(crate) use self::space::Space;
+pub(crate) use self::space::{Space, moments};
 use crate::{Monitor, Result, Task};
 
 /// The most points in one cell. Its factorisation takes 2 n² bytes and 2 n³ / 3 operations.

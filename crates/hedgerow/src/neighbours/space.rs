@@ -88,7 +88,7 @@ impl Space {
 }
 
 /// The mean and standard deviation of the finite values of each column.
-fn moments(sample: &Matrix) -> (Vec<f32>, Vec<f32>) {
+pub(crate) fn moments(sample: &Matrix) -> (Vec<f32>, Vec<f32>) {
     let column_means = |term: &dyn Fn(usize, f64) -> f64| -> Vec<f64> {
         let mut sums = vec![(0.0, 0.0); sample.columns()];
         for row in sample.iter_rows() {

@@ -65,20 +65,12 @@ pub fn crossval(
     options: &TrainOptions,
     monitor: &Monitor,
 ) -> Result<CrossValidation> {
-    if folds < 2 || !options.validation.is_empty() {
-        return Err(Error::usage("cross-validation takes at least 2 folds, and no validation data"));
-    }
+    options.check_folds(folds)?;
     let plan = Plan::new(dataset, options);
     let prepared = Prepared::new(dataset, options, &plan, monitor)?;
     let rows = Vec::from_iter(0..prepared.points.len());
     let splits = prepared.folds(&rows, folds.min(rows.len()));
-    if splits.is_empty() {
-        return Err(Error::data("there are too few distinct examples or groups to make folds"));
-    }
-    if splits.len() < folds {
-        monitor.note(format!("The examples or groups allow only {} folds.", splits.len()));
-    }
-    monitor.stage("Cross-validating", splits.len());
+    announce_folds(splits.len(), folds, monitor)?;
     let (mut predictions, mut headlines) = (Vec::new(), Vec::new());
     for (done, split) in splits.iter().enumerate() {
         let share = share_of_time(&prepared.monitor, splits.len() - done).quietly();
@@ -102,4 +94,16 @@ pub fn crossval(
         pooled,
         predictions: prepared.by_index(predictions),
     })
+}
+
+/// Begins the stage of cross-validation, if any of the `wanted` folds could be `made`.
+pub(crate) fn announce_folds(made: usize, wanted: usize, monitor: &Monitor) -> Result<()> {
+    if made == 0 {
+        return Err(Error::data("there are too few distinct examples or groups to make folds"));
+    }
+    if made < wanted {
+        monitor.note(format!("The examples or groups allow only {made} folds."));
+    }
+    monitor.stage("Cross-validating", made);
+    Ok(())
 }

@@ -142,7 +142,7 @@ fn ledger_rows(split: &Split, capacity: usize) -> Vec<usize> {
 }
 
 /// `monitor` with a deadline after one of `shares` equal parts of the time that is left.
-pub(super) fn share_of_time(monitor: &Monitor, shares: usize) -> Monitor {
+pub(crate) fn share_of_time(monitor: &Monitor, shares: usize) -> Monitor {
     let now = Instant::now();
     monitor.until(monitor.deadline().map(|end| now + end.saturating_duration_since(now) / shares as u32))
 }

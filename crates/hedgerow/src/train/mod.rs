@@ -15,11 +15,14 @@ mod split;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::branch::Branch;
+pub(crate) use self::crossval::announce_folds;
 pub use self::crossval::{CrossValidation, Spread, crossval};
+pub(crate) use self::fit::share_of_time;
 pub(crate) use self::head::{Head, fairest};
 pub use self::options::{Method, TrainOptions};
 pub(crate) use self::plan::Plan;
-pub(crate) use self::prepare::{Prepared, Skipped};
+pub(crate) use self::prepare::{Prepared, Skipped, usable};
+pub(crate) use self::split::assign_groups;
 use crate::network::Epoch;
 use crate::read::Dataset;
 use crate::{Error, Evaluation, Monitor, Prediction, Result, Task};

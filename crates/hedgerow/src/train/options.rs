@@ -65,6 +65,13 @@ impl TrainOptions {
         Ok(())
     }
 
+    pub(crate) fn check_folds(&self, folds: usize) -> Result<()> {
+        if folds < 2 || !self.validation.is_empty() {
+            return Err(Error::usage("cross-validation takes at least 2 folds, and no validation data"));
+        }
+        Ok(())
+    }
+
     pub(crate) fn encoder(&self) -> EncoderOptions<'_> {
         let Self { backbone, image_size, seed, .. } = self;
         EncoderOptions {

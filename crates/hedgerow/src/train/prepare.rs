@@ -10,10 +10,11 @@ use rustc_hash::FxHashSet;
 use super::{Plan, TrainOptions, split};
 use crate::encode::{Encoder, TokenValues, Tokens};
 use crate::identity::{Identity, shuffled};
+use crate::masks::not_for_masks;
 use crate::neighbours::{Points, Space};
 use crate::outputs::Outputs;
 use crate::read::Dataset;
-use crate::{Error, Example, Input, Monitor, Result, Target};
+use crate::{Error, Example, Input, Monitor, Result, Target, Task};
 
 /// The most memory for token vectors. Networks train on the examples whose tokens fit.
 const TOKEN_BYTES: usize = 3 << 29;
@@ -39,10 +40,10 @@ pub(crate) struct Prepared<'a> {
 }
 
 /// An example that is yet to be encoded.
-struct Pending<'a> {
-    example: &'a Example,
-    index: usize,
-    identity: Identity,
+pub(crate) struct Pending<'a> {
+    pub example: &'a Example,
+    pub index: usize,
+    pub identity: Identity,
 }
 
 impl<'a> Prepared<'a> {
@@ -55,6 +56,9 @@ impl<'a> Prepared<'a> {
     ) -> Result<Self> {
         let start = Instant::now();
         options.check(dataset.schema.kind)?;
+        if dataset.schema.task == Task::Mask {
+            return Err(not_for_masks());
+        }
         let all: Vec<&Example> = dataset.examples.iter().chain(&options.validation).collect();
         let mut skipped = Skipped { monitor, count: 0 };
         let pending = usable(&all, dataset, options.seed, &mut skipped)?;
@@ -127,7 +131,7 @@ impl<'a> Prepared<'a> {
 }
 
 /// The examples that can be learned from, shuffled, with one of each class first.
-fn usable<'a>(
+pub(crate) fn usable<'a>(
     all: &[&'a Example],
     dataset: &Dataset,
     seed: u64,

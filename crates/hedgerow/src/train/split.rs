@@ -19,7 +19,7 @@ pub(crate) struct Split {
 }
 
 /// Gives each tag its group, and says whether validation must run forward in time.
-pub(super) fn assign_groups(examples: &[&Example], tags: &mut [Tag]) -> bool {
+pub(crate) fn assign_groups(examples: &[&Example], tags: &mut [Tag]) -> bool {
     let mut names = examples.iter().filter_map(|example| example.group.as_deref());
     let several_groups = names.next().is_some_and(|first| names.any(|name| name != first));
     let forward = examples.iter().all(|example| example.time.is_some())
