@@ -9,11 +9,13 @@ pub mod loss;
 pub mod math;
 pub mod matrix;
 pub mod optimise;
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused, reason = "only x86-64 has integer kernels"))]
 mod packed;
 pub mod product;
 pub mod simd;
 pub mod sliced;
 pub mod solve;
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused, reason = "only x86-64 has integer kernels"))]
 pub mod transformer;
 
 pub use matrix::Matrix;

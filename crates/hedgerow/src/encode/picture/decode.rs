@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor, Seek};
 
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits};
+use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits};
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
@@ -38,6 +38,15 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
         .with_help("replace or remove the file")
 }
 
+fn undecodable(cause: ImageError) -> Error {
+    match cause {
+        ImageError::Unsupported(cause) => {
+            Error::data(format!("the picture cannot be read: {cause}")).with_help("save it as PNG")
+        }
+        cause => damaged(cause),
+    }
+}
+
 fn read(mut source: impl BufRead + Seek) -> Result<DynamicImage> {
     let mut reader = ImageReader::new(&mut source).with_guessed_format().map_err(damaged)?;
     let Some(format) = reader.format().filter(ImageFormat::reading_enabled) else {
@@ -47,7 +56,7 @@ fn read(mut source: impl BufRead + Seek) -> Result<DynamicImage> {
     let mut limits = Limits::no_limits();
     limits.max_alloc = Some(MOST_BYTES);
     reader.limits(limits);
-    let mut decoder = reader.into_decoder().map_err(damaged)?;
+    let mut decoder = reader.into_decoder().map_err(undecodable)?;
     let (width, height) = decoder.dimensions();
     if u64::from(width) * u64::from(height) > MOST_PIXELS {
         let limit = MOST_PIXELS / 1_000_000;
@@ -61,7 +70,7 @@ fn read(mut source: impl BufRead + Seek) -> Result<DynamicImage> {
         source.rewind().map_err(damaged)?;
         read_jpeg(source, width, height, coloured)?
     } else {
-        DynamicImage::from_decoder(decoder).map_err(damaged)?
+        DynamicImage::from_decoder(decoder).map_err(undecodable)?
     };
     picture.apply_orientation(orientation);
     Ok(picture)
