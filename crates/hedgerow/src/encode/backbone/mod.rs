@@ -9,6 +9,7 @@ mod image;
 mod spans;
 mod text;
 mod tokenizer;
+mod unigram;
 
 pub use self::image::ImageBackbone;
 pub use self::text::{EncodedText, TextBackbone};

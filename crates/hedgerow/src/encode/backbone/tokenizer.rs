@@ -9,43 +9,56 @@ use tokenizers::pipeline::Normalize;
 use tokenizers::{DecodeOptions, EncodeOptions, Token};
 
 use super::spans::Folded;
+use super::unigram::Unigram;
 use super::unusable;
 use crate::Result;
 
-/// It serialises as the bytes of its JSON definition.
-#[derive(Deserialize)]
-#[serde(try_from = "Matrix<u8>")]
-pub(super) struct Tokenizer {
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    /// The library's JSON.
     definition: Matrix<u8>,
+    /// The real vocabulary, where the definition has only a stand-in.
+    unigram: Option<Unigram>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Stored")]
+pub(super) struct Tokenizer {
+    stored: Stored,
     pipeline: tokenizers::Tokenizer,
 }
 
-impl TryFrom<Matrix<u8>> for Tokenizer {
+impl TryFrom<Stored> for Tokenizer {
     type Error = tokenizers::Error;
 
-    fn try_from(definition: Matrix<u8>) -> tokenizers::Result<Self> {
-        let pipeline = tokenizers::from_json(str::from_utf8(definition.values())?)?;
-        Ok(Self { definition, pipeline })
+    fn try_from(stored: Stored) -> tokenizers::Result<Self> {
+        let pipeline = tokenizers::from_json(str::from_utf8(stored.definition.values())?)?;
+        Ok(Self { stored, pipeline })
     }
 }
 
 impl Serialize for Tokenizer {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.definition.serialize(serializer)
+        self.stored.serialize(serializer)
     }
 }
 
 impl Tokenizer {
     pub fn open(path: &Path) -> Result<Self> {
-        let json = tokenizers::canonicalize_file(path).map_err(|cause| unusable(cause).in_file(path))?;
-        Matrix::new(1, json.len(), json.into_bytes())
-            .try_into()
-            .map_err(|cause| unusable(cause).in_file(path))
+        let json = tokenizers::canonicalize_file(path).map_err(Into::into);
+        json.and_then(|json| Self::new(&json)).map_err(|cause| unusable(cause).in_file(path))
+    }
+
+    fn new(canonical_json: &str) -> tokenizers::Result<Self> {
+        let mut definition = serde_json::from_str(canonical_json)?;
+        let unigram = Unigram::extract(&mut definition);
+        let definition = serde_json::to_vec(&definition)?;
+        Stored { definition: Matrix::new(1, definition.len(), definition), unigram }.try_into()
     }
 
     /// The number of tokens that the model itself can produce.
     pub fn vocabulary(&self) -> usize {
-        self.pipeline.get_vocab_size(false)
+        self.stored.unigram.as_ref().map_or(self.pipeline.get_vocab_size(false), Unigram::len)
     }
 
     /// The special tokens that go before and after every sequence.
@@ -66,7 +79,11 @@ impl Tokenizer {
         if self.pipeline.encode_into(text, &options, &mut tokens).is_err() {
             tokens.clear();
         }
-        tokens.into_iter().map(Token::id).collect()
+        let ids = tokens.into_iter().map(Token::id);
+        match &self.stored.unigram {
+            Some(unigram) => unigram.split(ids),
+            None => ids.collect(),
+        }
     }
 
     /// The bytes of `text` that each of its tokens came from.
@@ -77,7 +94,45 @@ impl Tokenizer {
             })
         };
         let options = DecodeOptions::keep_specials();
-        let spellings = ids.iter().map(|&id| self.pipeline.decode(&[id], &options).unwrap_or_default());
+        let spellings = ids.iter().map(|&id| match &self.stored.unigram {
+            Some(unigram) => String::from_utf8_lossy(unigram.piece(id)).into_owned(),
+            None => self.pipeline.decode(&[id], &options).unwrap_or_default(),
+        });
         Folded::new(text, normalise).locate(spellings)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn our_unigram_search_gives_the_tokens_of_the_library(
+            pieces in prop::collection::btree_map("▁?[ab好]{1,3}|▁|0x", 1..6, 1..25),
+            text in "([abA好☃ ]|<0x61>){0,16}",
+        ) {
+            // Whole scores make ties common.
+            let scored = pieces.iter().map(|(piece, &cost)| (&**piece, -f64::from(cost)));
+            let vocabulary: Vec<_> = [("<unk>", 0.0)].into_iter().chain(scored).collect();
+            let definition = json!({
+                "version": "1.0",
+                "added_tokens": [],
+                "normalizer": {"type": "Lowercase"},
+                "pre_tokenizer": {"type": "Sequence", "pretokenizers": [
+                    {"type": "WhitespaceSplit"},
+                    {"type": "Metaspace", "replacement": "▁", "add_prefix_space": true},
+                ]},
+                "model": {"type": "Unigram", "unk_id": 0, "vocab": vocabulary},
+            });
+            let json = tokenizers::canonicalize_str(&definition.to_string()).unwrap();
+            let ours = Tokenizer::new(&json).unwrap();
+            prop_assert!(ours.stored.unigram.is_some());
+            let library = tokenizers::from_json(&json).unwrap().encode(&*text, &EncodeOptions::default()).wait();
+            prop_assert_eq!(ours.ids(&text), library.unwrap()[0].ids().to_vec());
+        }
     }
 }
