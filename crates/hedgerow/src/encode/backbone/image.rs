@@ -260,6 +260,7 @@ mod tests {
     use image::{Rgb, RgbImage};
 
     use super::*;
+    use crate::store::format;
 
     fn open() -> ImageBackbone {
         let folder = tempfile::tempdir().unwrap();
@@ -283,7 +284,7 @@ mod tests {
         let [Ok(plain), Err(_), Ok(marked)] = &results[..] else { panic!("{results:?}") };
         assert_ne!(plain.pooled, marked.pooled);
 
-        let loaded: ImageBackbone = serde_json::from_str(&serde_json::to_string(&backbone).unwrap()).unwrap();
+        let loaded: ImageBackbone = format::decode(&format::encode(&backbone).unwrap()).unwrap();
         assert_eq!(loaded.encode(&[&tall(40)], false).remove(0).unwrap().pooled, marked.pooled);
     }
 

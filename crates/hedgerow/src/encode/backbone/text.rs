@@ -201,6 +201,7 @@ mod tests {
 
     use super::*;
     use crate::ErrorKind;
+    use crate::store::format;
 
     fn open(damage: impl FnOnce(&std::path::Path)) -> Result<TextBackbone> {
         let folder = tempfile::tempdir().unwrap();
@@ -237,7 +238,7 @@ mod tests {
     #[test]
     fn a_saved_backbone_gives_the_same_results() {
         let backbone = open(|_| ()).unwrap();
-        let loaded: TextBackbone = serde_json::from_str(&serde_json::to_string(&backbone).unwrap()).unwrap();
+        let loaded: TextBackbone = format::decode(&format::encode(&backbone).unwrap()).unwrap();
         assert_eq!(loaded.encode(&["good food"], true), backbone.encode(&["good food"], true));
         assert!(!loaded.name().contains('/'));
     }
