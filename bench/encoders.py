@@ -4,7 +4,9 @@ The peers' models are loaded and warm. Their texts are tokenised and sorted by l
 pictures are decoded and scaled beforehand. Each gets the batch size at which it runs fastest.
 """
 
+import csv
 import logging
+import shutil
 import tempfile
 import warnings
 from collections.abc import Callable, Sequence
@@ -22,6 +24,9 @@ from common import THREADS, data_folder, hedgerow, print_race, race, read_column
 
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 IMAGE_MODEL = "facebook/dinov2-small"
+
+# The model is trained on all rows, and timed on every third.
+STEP = 3
 
 Batch = dict[str, torch.Tensor]
 Encoder = Callable[[Batch], object]
@@ -95,7 +100,9 @@ def predict(train: Path, inputs: Path, backbone: str, folder: Path) -> dict[str,
 
 def race_text(data: Path, folder: Path) -> None:
     table = data / "text/emobank/train.csv"
-    texts = read_column(table, "text")
+    texts, sample = read_column(table, "text")[::STEP], folder / "texts.csv"
+    with sample.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([text] for text in ["text", *texts])
     tokenizer = transformers.AutoTokenizer.from_pretrained(TEXT_MODEL)
     ids = sorted(tokenizer(texts).input_ids, key=len)
     batchings = {
@@ -106,17 +113,20 @@ def race_text(data: Path, folder: Path) -> None:
         for size in (16, 32, 64)
     }
     others = contenders(peers(TEXT_MODEL, batchings[16][-1], folder), batchings)
-    print_race(f"{len(texts):,} texts", race(predict(table, table, TEXT_MODEL, folder) | others))
+    print_race(f"{len(texts):,} texts", race(predict(table, sample, TEXT_MODEL, folder) | others))
 
 
 def race_images(data: Path, folder: Path) -> None:
     pictures = data / "images/flowers/train"
-    paths = sorted(pictures.glob("*/*"))
+    paths, sample = sorted(pictures.glob("*/*"))[::STEP], folder / "pictures"
+    sample.mkdir()
+    for path in paths:
+        shutil.copy(path, sample)
     scaled = [Image.open(path).convert("RGB").resize((224, 224), Image.Resampling.BICUBIC) for path in paths]
     pixels = torch.from_numpy(np.stack(scaled) / np.float32(64) - 2).permute(0, 3, 1, 2).contiguous()
     batchings = {size: [{"pixel_values": batch} for batch in pixels.split(size)] for size in (1, 2, 4)}
     others = contenders(peers(IMAGE_MODEL, batchings[2][0], folder), batchings)
-    print_race(f"{len(paths)} pictures", race(predict(pictures, pictures, IMAGE_MODEL, folder) | others))
+    print_race(f"{len(paths)} pictures", race(predict(pictures, sample, IMAGE_MODEL, folder) | others))
 
 
 def main() -> None:
