@@ -7,6 +7,7 @@ mod masks;
 mod options;
 mod show;
 mod stream;
+mod update;
 
 use std::ffi::OsString;
 use std::io;

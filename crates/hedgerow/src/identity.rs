@@ -67,6 +67,11 @@ impl Example {
     }
 }
 
+/// The error for data in which no example is [learnable](Example::learnable).
+pub(crate) fn nothing_to_learn() -> Error {
+    Error::data("there is no example to learn from").with_help("each needs an input and a target")
+}
+
 /// The hash of a user's name for a group.
 pub(crate) fn hash_group(name: &str) -> u64 {
     xxh3_64_with_seed(name.as_bytes(), 1)

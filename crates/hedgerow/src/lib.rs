@@ -24,7 +24,10 @@ pub mod read;
 pub mod regional;
 pub mod regions;
 
-pub use adapt::{Learned, Lesson};
+pub use adapt::{
+    Alarm, Cause, Changed, Finding, Issue, Learned, Lesson, Stated, Stretch, WatchOptions, WatchSummary,
+    Watcher, audit,
+};
 pub use encode::Backbone;
 pub use error::{Error, ErrorKind, Result};
 pub use example::{Break, Example, Id, Image, Input, Kind, Series, Target, Task, Text};

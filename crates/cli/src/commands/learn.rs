@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use hedgerow::{Input, Model, ModelFile};
+use hedgerow::{Input, Model};
 use serde_json::json;
 
 use crate::options::ReadArguments;
 use crate::show::{count, printable};
+use crate::update::Update;
 use crate::{Context, show};
 
 #[derive(clap::Args)]
@@ -25,36 +26,9 @@ pub struct Learn {
     read: ReadArguments,
 }
 
-/// A model that will be saved in its own file, which is locked meanwhile, or in another.
-pub struct Update {
-    pub model: Model,
-    place: Result<ModelFile, PathBuf>,
-}
-
-impl Update {
-    pub fn open(source: &PathBuf, output: Option<&PathBuf>, context: &Context) -> hedgerow::Result<Self> {
-        match output.filter(|output| !same_file::is_same_file(source, output).unwrap_or(false)) {
-            Some(output) => {
-                Model::check_destination(output)?;
-                Ok(Self { model: Model::load(source)?, place: Err(output.clone()) })
-            }
-            None => {
-                ModelFile::open(source, &context.monitor).map(|(file, model)| Self { model, place: Ok(file) })
-            }
-        }
-    }
-
-    pub fn save(&mut self, context: &Context) -> hedgerow::Result<()> {
-        match &mut self.place {
-            Ok(file) => file.save(&self.model),
-            Err(path) => self.model.save(path, &context.monitor),
-        }
-    }
-}
-
 impl Learn {
     pub fn run(self, context: &Context) -> anyhow::Result<()> {
-        let mut update = Update::open(&self.model, self.output.as_ref(), context)?;
+        let mut update = Update::open(&self.model, self.output.as_deref(), context)?;
         let (outcome, text) = if self.forget {
             self.forget(&mut update.model, context)
         } else {

@@ -1,5 +1,6 @@
 //! One file per command.
 
+mod audit;
 mod completions;
 mod crossval;
 mod evaluate;
@@ -7,6 +8,7 @@ mod info;
 mod learn;
 mod predict;
 mod train;
+mod watch;
 
 pub use self::predict::fail_for_rows;
 use crate::Context;
@@ -23,6 +25,10 @@ pub enum Command {
     Crossval(crossval::Crossval),
     /// Teach a model new examples, corrections and classes
     Learn(learn::Learn),
+    /// Follow a stream, raise an alarm at each shift, and perhaps adapt
+    Watch(watch::Watch),
+    /// List likely wrong labels, duplicates and outliers
+    Audit(audit::Audit),
     /// Describe a model
     Info(info::Info),
     /// Print a shell's completions
@@ -37,6 +43,8 @@ impl Command {
             Self::Evaluate(command) => command.run(context),
             Self::Crossval(command) => command.run(context),
             Self::Learn(command) => command.run(context),
+            Self::Watch(command) => command.run(context),
+            Self::Audit(command) => command.run(context),
             Self::Info(command) => command.run(context),
             Self::Completions(command) => command.run(),
         }

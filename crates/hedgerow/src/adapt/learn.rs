@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::blend::Ledger;
 use crate::encode::Encoder;
-use crate::identity::{Identity, hash_group, shuffled};
+use crate::identity::{Identity, hash_group, nothing_to_learn, shuffled};
 use crate::model::{Predictor, Sighting};
 use crate::neighbours::{Neighbourhood, Tag};
 use crate::outputs::Outputs;
@@ -59,13 +59,15 @@ impl Model {
         let predictor = self.predictor()?;
         let inputs: Vec<&Input> = examples.iter().map(|example| &example.input).collect();
         Encoder::check(predictor.encoder.kind(), &inputs)?;
-        let mut draft = Draft::new(monitor);
+        let (mut draft, mut skipped) = (Draft::default(), Skipped { monitor, count: 0 });
         monitor.stage("Encoding", inputs.len());
         for batch in predictor.encoder.batches(&inputs) {
-            draft.add(&examples[batch.clone()], predictor.sight(&inputs[batch.clone()]))?;
+            let sighting = predictor.sight(&inputs[batch.clone()]);
+            draft.add(&examples[batch.clone()], sighting, |example, error| skipped.add(example, error))?;
             monitor.advance(batch.len())?;
         }
-        draft.finish(predictor)
+        skipped.finish();
+        draft.finish(predictor)?.ok_or_else(nothing_to_learn)
     }
 
     /// The second half of [`Self::learn`]. It runs to its end even if the monitor interrupts.
@@ -85,20 +87,32 @@ impl Model {
 }
 
 /// A lesson that is being gathered.
-pub(super) struct Draft<'a> {
+#[derive(Default)]
+pub(super) struct Draft {
     entries: Option<Ledger>,
     targets: Vec<Target>,
     given: u64,
-    skipped: Skipped<'a>,
 }
 
-impl<'a> Draft<'a> {
-    pub fn new(monitor: &'a Monitor) -> Self {
-        Self { entries: None, targets: Vec::new(), given: 0, skipped: Skipped { monitor, count: 0 } }
+impl Draft {
+    pub fn given(&self) -> usize {
+        self.given as usize
+    }
+
+    /// Puts the examples that came without a group into one, which `name` tells from others.
+    pub fn in_one_group(mut self, name: u64) -> Self {
+        let tags = self.entries.iter_mut().flat_map(|entries| &mut entries.points.tags);
+        tags.filter(|tag| tag.group == tag.twin).for_each(|tag| tag.group = shuffled(name, 1));
+        self
     }
 
     /// Adds `examples`, of whose inputs `sighting` was made.
-    pub fn add(&mut self, examples: &[Example], mut sighting: Sighting) -> Result<()> {
+    pub fn add(
+        &mut self,
+        examples: &[Example],
+        mut sighting: Sighting,
+        mut skip: impl FnMut(&Example, &Error),
+    ) -> Result<()> {
         let mut rows = Vec::new();
         for (example, row) in examples.iter().zip(&sighting.rows) {
             self.given += 1;
@@ -112,7 +126,7 @@ impl<'a> Draft<'a> {
                     rows.push(row);
                 }
                 Ok(_) => {}
-                Err(error) => self.skipped.add(example, &error),
+                Err(error) => skip(example, &error),
             }
         }
         let new = Ledger::new(sighting.points, &sighting.frozen).select(&rows);
@@ -123,11 +137,10 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    pub fn finish(self, predictor: &Predictor) -> Result<Lesson> {
-        self.skipped.finish();
+    /// `None` if no example could be used.
+    pub fn finish(self, predictor: &Predictor) -> Result<Option<Lesson>> {
         let Some(mut entries) = self.entries.filter(|entries| entries.points.len() > 0) else {
-            return Err(Error::data("there is no example to learn from")
-                .with_help("each needs an input and a target"));
+            return Ok(None);
         };
         let (mut outputs, targets) = (predictor.outputs.clone(), Vec::from_iter(&self.targets));
         outputs.admit(&targets)?;
@@ -137,12 +150,12 @@ impl<'a> Draft<'a> {
             entries.points.tags.iter().map(|tag| tag.content).zip(0..).collect();
         let mut rows: Vec<usize> = last.into_values().collect();
         rows.sort_by_cached_key(|&row| shuffled(entries.points.tags[row].content, 0));
-        Ok(Lesson {
+        Ok(Some(Lesson {
             outputs,
             entries: entries.select(&rows),
             given: self.given,
             follows_row: predictor.last_row,
-        })
+        }))
     }
 }
 

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Plan, TrainOptions, split};
 use crate::encode::{Encoder, TokenValues, Tokens};
-use crate::identity::{Identity, shuffled};
+use crate::identity::{Identity, nothing_to_learn, shuffled};
 use crate::masks::not_for_masks;
 use crate::neighbours::{Points, Space};
 use crate::outputs::Outputs;
@@ -150,9 +150,7 @@ pub(crate) fn usable<'a>(
         }
     }
     if pending.iter().all(|it| it.index >= dataset.examples.len()) {
-        return Err(
-            Error::data("there is no example to learn from").with_help("each needs an input and a target")
-        );
+        return Err(nothing_to_learn());
     }
     pending.par_sort_by_cached_key(|it| (shuffled(it.identity.content, seed), it.example.target.labels()));
     // A time limit drops the last examples, and must not drop a class.

@@ -1,0 +1,238 @@
+//! Finds wrong labels, duplicates and outliers from leave-one-out responses.
+
+use std::fmt;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::blend::Opinions;
+use crate::outputs::Outputs;
+use crate::train::{Plan, Prepared};
+use crate::{Answer, Dataset, Id, Monitor, Named, Prediction, Result, Target, TrainOptions};
+
+/// A label is reported once the doubt about it passes this.
+const LEAST_DOUBT: f32 = 0.25;
+/// An outlier lies this many robust deviations further from its nearest neighbour than is usual.
+const OUTLIER_DEVIATIONS: f32 = 4.0;
+/// The score of a duplicate that agrees with its original, which does little harm.
+const HARMLESS: f32 = 0.01;
+
+/// What may be wrong with an example.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Issue {
+    /// The other examples point to another target.
+    Label,
+    /// Another example has the same input, but for case, spacing and punctuation.
+    Duplicate,
+    /// No other example is like it.
+    Outlier,
+}
+
+/// A target with the names of its ratings.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Stated {
+    /// A class.
+    Class(String),
+    /// A set of labels.
+    Labels(Vec<String>),
+    /// Ratings.
+    Ratings(Named<f32>),
+}
+
+/// One suspect example. It serialises as a line of `hedgerow audit --json`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    /// The example's index in the data set.
+    #[serde(skip)]
+    pub index: usize,
+    /// The example's id.
+    pub id: Id,
+    /// What may be wrong with it.
+    pub issue: Issue,
+    /// Its target in the data.
+    pub given: Stated,
+    /// The target that it should perhaps have.
+    pub suggested: Option<Stated>,
+    /// From 0 to 1, higher for worse.
+    pub score: f32,
+    /// For a duplicate, the example that it repeats.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duplicate_of: Option<Id>,
+}
+
+/// What the other examples say about one.
+struct Verdict {
+    doubt: f32,
+    suggested: Stated,
+    isolation: f32,
+}
+
+/// Lists likely wrong labels, duplicates and outliers, worst first and at most one for each example.
+///
+/// Of `options`, only those that choose the encoder matter.
+pub fn audit(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Result<Vec<Finding>> {
+    let options = TrainOptions { method: Default::default(), validation: Vec::new(), ..options.clone() };
+    let mut prepared = Prepared::new(dataset, &options, &Plan::default(), monitor)?;
+    // Wrong labels mislead the verdicts on their neighbours, so a second pass hardly listens to suspects.
+    let first_pass = verdicts(&prepared, &options, monitor)?;
+    let verdicts = if crate::knob("PASS2", 1.0) > 0.0 {
+        for (tag, verdict) in prepared.points.tags.iter_mut().zip(first_pass) {
+            tag.weight *= (1.0 - verdict.doubt.max(0.0)).powi(2).max(0.01);
+        }
+        verdicts(&prepared, &options, monitor)?
+    } else {
+        first_pass
+    };
+
+    let index = |row: usize| prepared.points.tags[row].row as usize - 1;
+    let mut originals = FxHashMap::<u64, usize>::default();
+    for (row, tag) in prepared.points.tags.iter().enumerate() {
+        let rank = |row: usize| (verdicts[row].doubt, index(row));
+        let original = originals.entry(tag.twin).or_insert(row);
+        let agree = prepared.examples[row].target == prepared.examples[*original].target;
+        if if agree { index(row) < index(*original) } else { rank(row) < rank(*original) } {
+            *original = row;
+        }
+    }
+    let (usual, deviation) = median_and_deviation(verdicts.iter().map(|verdict| verdict.isolation).collect());
+
+    let mut findings: Vec<Finding> = (verdicts.iter().enumerate())
+        .filter_map(|(row, verdict)| {
+            let example = prepared.examples[row];
+            let original = Some(originals[&prepared.points.tags[row].twin])
+                .filter(|&it| it != row)
+                .map(|it| prepared.examples[it]);
+            let deviations = (verdict.isolation - usual) / deviation;
+            let (issue, suggested, score) = match original {
+                Some(original) if original.target != example.target => (
+                    Issue::Duplicate,
+                    Some(state(&prepared.outputs, &original.target)),
+                    verdict.doubt.max(0.5),
+                ),
+                _ if verdict.doubt >= LEAST_DOUBT => {
+                    (Issue::Label, Some(verdict.suggested.clone()), verdict.doubt)
+                }
+                Some(_) => (Issue::Duplicate, None, HARMLESS),
+                None if deviations >= OUTLIER_DEVIATIONS => {
+                    (Issue::Outlier, None, deviations / (deviations + 5.0 * OUTLIER_DEVIATIONS))
+                }
+                None => return None,
+            };
+            let duplicate_of =
+                original.filter(|_| issue == Issue::Duplicate).map(|original| original.id.clone());
+            let given = state(&prepared.outputs, &example.target);
+            Some(Finding {
+                index: index(row),
+                id: example.id.clone(),
+                issue,
+                given,
+                suggested,
+                score,
+                duplicate_of,
+            })
+        })
+        .collect();
+    findings.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.index.cmp(&b.index)));
+    Ok(findings)
+}
+
+fn verdicts(prepared: &Prepared, options: &TrainOptions, monitor: &Monitor) -> Result<Vec<Verdict>> {
+    const CHUNK: usize = 1 << 14;
+    let rows = Vec::from_iter(0..prepared.points.len());
+    let head = prepared.fit(&Plan::default(), &rows, &[], options, monitor)?.head;
+    let judged = prepared.points.can_be_judged(prepared.outputs.task, head.neighbourhood.entries());
+    monitor.stage("Checking each example", rows.len());
+    let mut verdicts = Vec::with_capacity(rows.len());
+    for rows in rows.chunks(CHUNK) {
+        let points = prepared.points.select(rows);
+        let responses = head.neighbourhood.respond_left_out(&points);
+        let predictions =
+            head.decide(&prepared.outputs, &Opinions { points: &points, responses: &responses, frozen: &[] });
+        for ((&row, prediction), nearest) in rows.iter().zip(predictions).zip(&responses.nearest) {
+            let doubt = if judged[row] { doubt(&prediction, &prepared.examples[row].target) } else { 0.0 };
+            let isolation = nearest
+                .first()
+                .map_or(0.0, |found| found.distance + prepared.points.tags[row].outside)
+                .sqrt();
+            verdicts.push(Verdict { doubt, suggested: prediction.answer.into(), isolation });
+        }
+        monitor.advance(rows.len())?;
+    }
+    Ok(verdicts)
+}
+
+/// How strongly `prediction` speaks against `given`: at most 1, and below 0 where it agrees.
+fn doubt(prediction: &Prediction, given: &Target) -> f32 {
+    let is_given = |label: &str| given.labels().iter().any(|it| it == label);
+    let greatest = |doubts: &mut dyn Iterator<Item = f32>| doubts.fold(-1.0, f32::max);
+    match (&prediction.answer, given) {
+        (Answer::Ratings { ratings, intervals }, Target::Ratings(values)) => {
+            // A miss by the whole width of the interval is over three standard deviations.
+            let cases = ratings.values().iter().zip(intervals.values()).zip(values);
+            greatest(
+                &mut cases
+                    .map(|((rating, [low, high]), value)| 1.0 - 0.75 * (high - low) / (value - rating).abs()),
+            )
+        }
+        (Answer::Labels { scores, .. }, _) => {
+            // Most labels are rare, so even a true one seldom scores high: it is doubted only against a rival.
+            let rival =
+                greatest(&mut scores.iter().filter(|(label, _)| !is_given(label)).map(|(_, score)| score));
+            let support =
+                greatest(&mut scores.iter().filter(|(label, _)| is_given(label)).map(|(_, score)| score));
+            (2.0 * rival - 1.0).max(rival - support.max(0.0) - LEAST_DOUBT)
+        }
+        _ => {
+            let best = |given: bool| {
+                greatest(&mut prediction.values().iter().filter(|it| is_given(it.0) == given).map(|it| it.1))
+            };
+            best(false).max(0.0) - best(true)
+        }
+    }
+}
+
+fn median_and_deviation(mut values: Vec<f32>) -> (f32, f32) {
+    /// The median absolute deviation of a normal distribution, in standard deviations.
+    const NORMAL: f32 = 0.6745;
+    let middle = values.len() / 2;
+    let median = *values.select_nth_unstable_by(middle, f32::total_cmp).1;
+    values.iter_mut().for_each(|value| *value = (*value - median).abs());
+    (median, (*values.select_nth_unstable_by(middle, f32::total_cmp).1 / NORMAL).max(0.05 * median).max(1e-3))
+}
+
+fn state(outputs: &Outputs, target: &Target) -> Stated {
+    match target {
+        Target::Class(class) => Stated::Class(class.clone()),
+        Target::Ratings(values) => Stated::Ratings(Named::new(&outputs.names, values.clone())),
+        _ => Stated::Labels(target.labels().to_vec()),
+    }
+}
+
+impl From<Answer> for Stated {
+    fn from(answer: Answer) -> Self {
+        match answer {
+            Answer::Class { label, .. } => Self::Class(label.unwrap_or_default()),
+            Answer::Labels { labels, .. } => Self::Labels(labels),
+            Answer::Ratings { ratings, .. } => Self::Ratings(ratings),
+        }
+    }
+}
+
+impl fmt::Display for Stated {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Class(class) => f.write_str(class),
+            Self::Labels(labels) => f.write_str(&labels.join("|")),
+            Self::Ratings(ratings) => f.write_str(
+                &ratings
+                    .iter()
+                    .map(|(name, value)| format!("{name} {value:.2}"))
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            ),
+        }
+    }
+}

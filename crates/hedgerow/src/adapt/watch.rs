@@ -1,0 +1,269 @@
+//! Follows a stream: predicts each row, raises alarms and, if asked, learns.
+
+use std::collections::VecDeque;
+
+use hedgerow_nn::math::argmax;
+use serde::Serialize;
+
+use super::drift::{Cause, Detector, Observation, Shift};
+use super::learn::Draft;
+use super::outdated::{Aftermath, Outcome};
+use super::tally::WatchSummary;
+use crate::blend::Opinions;
+use crate::encode::Encoder;
+use crate::model::Predictor;
+use crate::{Error, Example, Id, Input, Model, Monitor, Prediction, Result, Task};
+
+/// An input counts as strange below this familiarity. Twice the usual share gives the test more to count.
+const STRANGE: f32 = 0.1;
+/// How many rows are remembered, which covers the longest that an alarm can come after its shift.
+const REMEMBERED: usize = 400;
+const EXAMPLES_PER_ALARM: usize = 3;
+const EXCERPT_CHARACTERS: usize = 120;
+
+/// Options for a [`Watcher`].
+#[derive(Clone, Copy, Debug)]
+pub struct WatchOptions {
+    /// Whether to learn from labelled rows after predicting them, and let outdated examples go.
+    pub adapt: bool,
+    /// Rows are learned in batches of this many.
+    pub delay: usize,
+}
+
+impl Default for WatchOptions {
+    fn default() -> Self {
+        Self { adapt: false, delay: 32 }
+    }
+}
+
+/// A shift in a stream. It serialises as a line of `hedgerow watch --json`.
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "event", rename = "drift")]
+pub struct Alarm {
+    /// The row at which the alarm fired, from 1.
+    pub row: u64,
+    /// The row at which the shift most likely began.
+    pub began: u64,
+    /// What gave it away.
+    pub cause: Cause,
+    /// The rows that show it best.
+    pub examples: Vec<Changed>,
+}
+
+/// A row that shows a shift.
+#[derive(Clone, Debug, Serialize)]
+pub struct Changed {
+    /// Its number in the stream, from 1.
+    pub row: u64,
+    /// Its id.
+    pub id: Id,
+    /// The start of its text, if it is a text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// The class that was predicted, if the model has classes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub predicted: Option<String>,
+    /// Its class or labels, if it came with any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub given: Vec<String>,
+    /// Its familiarity.
+    pub familiarity: f32,
+}
+
+/// A row that has been predicted.
+struct Seen {
+    shown: Changed,
+    /// The row number that it has, or would have, in the model.
+    model_row: u64,
+    outcome: Option<Outcome>,
+}
+
+/// Follows one stream for one model, and raises one alarm per shift, in flat memory.
+pub struct Watcher {
+    options: WatchOptions,
+    detector: Detector,
+    recent: VecDeque<Seen>,
+    summary: WatchSummary,
+    draft: Draft,
+    aftermath: Option<Aftermath>,
+    /// The share of the ledger's rows that the model missed.
+    usual_error: f64,
+    /// How many classes the model had at the start.
+    classes: usize,
+}
+
+impl Watcher {
+    /// Starts from what `model` expects: the examples that it was calibrated on.
+    pub fn new(model: &Model, options: WatchOptions) -> Result<Self> {
+        if options.delay == 0 {
+            return Err(Error::usage("the delay must be at least 1"));
+        }
+        let Predictor { head, outputs, .. } = model.predictor()?;
+        let (points, responses) = (&head.ledger.points, head.ledger_responses());
+        let predictions =
+            head.decide(outputs, &Opinions { points, responses: &responses, frozen: &head.ledger.frozen() });
+        let (mut detector, mut missed) = (Detector::default(), 0);
+        for ((vector, target), prediction) in
+            points.vectors().iter_rows().zip(points.targets.iter_rows()).zip(&predictions)
+        {
+            let is_wrong = prediction.misses(&outputs.decode(target));
+            missed += usize::from(is_wrong);
+            detector.prime(&Observation {
+                vector,
+                is_strange: prediction.familiarity < STRANGE,
+                is_wrong: Some(is_wrong),
+            });
+        }
+        Ok(Self {
+            options,
+            detector,
+            recent: VecDeque::new(),
+            summary: WatchSummary::new(outputs.task),
+            draft: Draft::default(),
+            aftermath: None,
+            usual_error: missed as f64 / predictions.len().max(1) as f64,
+            classes: outputs.len(),
+        })
+    }
+
+    /// Takes the next rows of the stream, and gives the alarms that they raise. The model changes only
+    /// under [`WatchOptions::adapt`]. The result does not depend on how the stream is cut into calls.
+    pub fn observe(
+        &mut self,
+        model: &mut Model,
+        mut rows: &[Example],
+        monitor: &Monitor,
+    ) -> Result<Vec<Alarm>> {
+        let (predictor, mut alarms) = (model.predictor_mut()?, Vec::new());
+        while !rows.is_empty() {
+            let until_lesson =
+                if self.options.adapt { self.options.delay - self.draft.given() } else { rows.len() };
+            let inputs: Vec<&Input> = rows.iter().take(until_lesson).map(|example| &example.input).collect();
+            Encoder::check(predictor.encoder.kind(), &inputs)?;
+            let inputs = &inputs[predictor.encoder.batches(&inputs).swap_remove(0)];
+            let batch;
+            (batch, rows) = rows.split_at(inputs.len());
+            let sighting = predictor.sight(inputs);
+            let vectors = sighting.points.vectors();
+            let first_model_row = predictor.last_row + self.draft.given() as u64 + 1;
+            let predictions = batch.iter().zip(predictor.judge(inputs, &sighting)).zip(&sighting.rows);
+            for (((example, prediction), point), model_row) in predictions.zip(first_model_row..) {
+                match (prediction, point) {
+                    (Ok(prediction), Ok(point)) => {
+                        alarms.extend(self.take(
+                            predictor,
+                            (example, model_row),
+                            &prediction,
+                            vectors.row(*point),
+                        )?);
+                    }
+                    (Err(error), _) => self.skip(&example.id, &error, monitor),
+                    (_, Err(error)) => self.skip(&example.id, error, monitor),
+                }
+            }
+            if self.options.adapt {
+                self.draft.add(batch, sighting, |_, _| ())?;
+                if self.draft.given() == self.options.delay {
+                    self.learn(predictor, monitor)?;
+                }
+            }
+            monitor.quietly().advance(0)?;
+        }
+        Ok(alarms)
+    }
+
+    /// Counts a row that could not be read, so that later rows keep their numbers.
+    pub fn skip(&mut self, id: &Id, error: &Error, monitor: &Monitor) {
+        const NAMED: u64 = 10;
+        self.summary.rows += 1;
+        self.summary.skipped += 1;
+        if self.summary.skipped <= NAMED {
+            monitor.note(format!("Skipped row {id}: {error}."));
+        }
+    }
+
+    /// How the stream has gone so far.
+    pub fn summary(&self) -> &WatchSummary {
+        &self.summary
+    }
+
+    /// Learns the rows that are still waiting for their batch to fill.
+    pub fn finish(mut self, model: &mut Model, monitor: &Monitor) -> Result<WatchSummary> {
+        self.learn(model.predictor_mut()?, monitor)?;
+        Ok(self.summary)
+    }
+
+    fn take(
+        &mut self,
+        predictor: &Predictor,
+        (example, model_row): (&Example, u64),
+        prediction: &Prediction,
+        vector: &[f32],
+    ) -> Result<Option<Alarm>> {
+        let (outputs, target) = (&predictor.outputs, &example.target);
+        if target.is_known() {
+            outputs.check(target)?;
+        }
+        self.summary.rows += 1;
+        self.summary.add(prediction, target);
+        let outcome = target.is_known().then(|| Outcome {
+            predicted: if outputs.task == Task::Class { argmax(prediction.values().values()) } else { 0 },
+            is_new_class: target.labels().iter().any(|label| !outputs.names[..self.classes].contains(label)),
+            is_wrong: prediction.misses(target),
+        });
+        if let (Some(aftermath), Some(outcome)) = (&mut self.aftermath, outcome) {
+            aftermath.note(outcome);
+        }
+        let shown = Changed {
+            row: self.summary.rows,
+            id: example.id.clone(),
+            text: if let Input::Text(it) = &example.input {
+                Some(it.text.chars().take(EXCERPT_CHARACTERS).collect())
+            } else {
+                None
+            },
+            predicted: prediction.label().map(str::to_owned),
+            given: target.labels().to_vec(),
+            familiarity: prediction.familiarity,
+        };
+        if self.recent.len() == REMEMBERED {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(Seen { shown, model_row, outcome });
+        let (is_strange, is_wrong) =
+            (prediction.familiarity < STRANGE, outcome.map(|outcome| outcome.is_wrong));
+        Ok(self
+            .detector
+            .observe(&Observation { vector, is_strange, is_wrong })
+            .map(|shift| self.raise(&shift)))
+    }
+
+    fn raise(&mut self, shift: &Shift) -> Alarm {
+        // The estimate can reach back past the stream's start, into the rows that it was primed with.
+        let mut since: Vec<(&Seen, f32)> =
+            self.recent.iter().rev().zip(shift.telling.iter().rev().copied()).collect();
+        let first = since[since.len() - 1].0;
+        let mut aftermath = Aftermath::new(first.model_row, shift.cause == Cause::Errors);
+        since.iter().filter_map(|(seen, _)| seen.outcome).for_each(|outcome| aftermath.note(outcome));
+        self.aftermath = self.options.adapt.then_some(aftermath);
+        self.summary.alarms += 1;
+        let began = first.shown.row;
+        since.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let examples = since.iter().take(EXAMPLES_PER_ALARM).map(|(seen, _)| seen.shown.clone()).collect();
+        Alarm { row: self.summary.rows, began, cause: shift.cause, examples }
+    }
+
+    fn learn(&mut self, predictor: &mut Predictor, monitor: &Monitor) -> Result<()> {
+        let monitor = monitor.quietly().uninterrupted();
+        // Rows that arrive together are often alike, and must not vouch for each other.
+        let lesson = std::mem::take(&mut self.draft).in_one_group(predictor.last_row).finish(predictor)?;
+        let Some(lesson) = lesson else { return Ok(()) };
+        let learned = predictor.absorb(&lesson, &monitor)?;
+        self.summary.learned += learned.added + learned.corrected;
+        if let Some(aftermath) = &mut self.aftermath {
+            self.summary.forgotten += aftermath.let_go(predictor, self.usual_error, &monitor)?;
+        }
+        self.aftermath.take_if(|aftermath| aftermath.is_over(predictor));
+        Ok(())
+    }
+}
