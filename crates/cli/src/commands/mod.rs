@@ -7,6 +7,7 @@ mod evaluate;
 mod info;
 mod learn;
 mod predict;
+mod serve;
 mod train;
 mod watch;
 
@@ -29,6 +30,8 @@ pub enum Command {
     Watch(watch::Watch),
     /// List likely wrong labels, duplicates and outliers
     Audit(audit::Audit),
+    /// Answer over HTTP, with a web page that shows the evidence
+    Serve(serve::Serve),
     /// Describe a model
     Info(info::Info),
     /// Print a shell's completions
@@ -45,6 +48,7 @@ impl Command {
             Self::Learn(command) => command.run(context),
             Self::Watch(command) => command.run(context),
             Self::Audit(command) => command.run(context),
+            Self::Serve(command) => command.run(context),
             Self::Info(command) => command.run(context),
             Self::Completions(command) => command.run(),
         }

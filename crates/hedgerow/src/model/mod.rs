@@ -3,6 +3,7 @@
 mod file;
 mod info;
 mod predictor;
+mod shape;
 
 use std::borrow::Borrow;
 use std::path::Path;

@@ -1,0 +1,79 @@
+//! The route that teaches the model.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use hedgerow::{Example, Id, Target, Task};
+use serde::Deserialize;
+
+use crate::failure::{Failure, Outcome, json};
+use crate::inputs::{Given, each};
+use crate::routes::App;
+
+const MAX_LABEL_BYTES: usize = 1024;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LearnRequest {
+    examples: Vec<Correction>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Correction {
+    input: Given,
+    label: Option<String>,
+    labels: Option<Vec<String>>,
+    ratings: Option<BTreeMap<String, f32>>,
+}
+
+/// `POST /learn`.
+pub(crate) async fn learn(State(app): State<Arc<App>>, request: Request) -> Outcome {
+    let (LearnRequest { examples }, room) = app.reader.json(request).await?;
+    if !app.learns {
+        return Err(Failure::new(StatusCode::FORBIDDEN, "learning is off").with_help("serve with --learn"));
+    }
+    let (bytes, reader) = (room.num_permits(), Arc::clone(&app));
+    let learned = app.queue.run(Some(room), move |served| {
+        let examples = each("examples", examples, |it| it.into_example(&reader, served.model().outputs()))?;
+        let learned = served.learn(examples, bytes)?;
+        reader.metrics.count_taught(learned.added + learned.corrected + learned.confirmed);
+        Ok(learned)
+    });
+    Ok(json(&learned.await?))
+}
+
+impl Correction {
+    fn into_example(self, app: &App, outputs: &[String]) -> Outcome<Example> {
+        let target = match (app.schema.task, self.label, self.labels, self.ratings) {
+            (Task::Class, Some(label), None, None) => Target::Class(spelled(&label, outputs)?),
+            (Task::Multilabel, None, Some(labels), None) => {
+                Target::Labels(each("labels", labels, |label| spelled(&label, outputs))?)
+            }
+            (Task::Rating, None, None, Some(mut given)) => {
+                let ratings = outputs.iter().map(|name| given.remove(name).unwrap_or(f32::NAN)).collect();
+                if let Some(name) = given.keys().next() {
+                    return Err(Failure::invalid(format!("the model rates {outputs:?}, not {name:?}")));
+                }
+                Target::Ratings(ratings)
+            }
+            (Task::Rating, ..) => return Err(Failure::invalid("give `input` and `ratings`, by their names")),
+            (Task::Multilabel, ..) => return Err(Failure::invalid("give `input` and a list of `labels`")),
+            _ => return Err(Failure::invalid("give `input` and a `label`")),
+        };
+        Ok(Example::new(Id::Name("taught".into()), app.shape.input(self.input)?, target))
+    }
+}
+
+/// `label` as the model spells it, so that a stray capital or space does not found a class.
+fn spelled(label: &str, known: &[String]) -> Outcome<String> {
+    let (trimmed, folded) = (label.trim(), label.trim().to_lowercase());
+    let same = known.iter().find(|name| *name == label || *name == trimmed);
+    match same.or_else(|| known.iter().find(|name| name.to_lowercase() == folded)) {
+        Some(name) => Ok(name.clone()),
+        None if (1..=MAX_LABEL_BYTES).contains(&trimmed.len()) => Ok(trimmed.to_owned()),
+        None => Err(Failure::invalid(format!("a label must have from 1 to {MAX_LABEL_BYTES} bytes"))),
+    }
+}

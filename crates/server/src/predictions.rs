@@ -1,0 +1,134 @@
+//! The routes that ask the model.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use hedgerow::{Answer, Image, Input, Kind, Prediction, Task};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::body::{Media, Room};
+use crate::failure::{Failure, Outcome, json};
+use crate::inputs::{Given, Inputs, each};
+use crate::routes::App;
+
+/// Other fields are ignored, as text-embeddings-inference does. Its `truncate` is moot: all of a text is used.
+#[derive(Default, Deserialize)]
+struct ScoresRequest {
+    inputs: Option<Given>,
+    #[serde(default)]
+    raw_scores: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FullRequest {
+    inputs: Option<Given>,
+    min_confidence: Option<f32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ExplainRequest {
+    #[serde(alias = "inputs")]
+    input: Option<Given>,
+    output: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Score<'a> {
+    label: &'a str,
+    score: f32,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Line {
+    Answered(Prediction),
+    Failed { error: String },
+}
+
+/// `POST /predict`.
+pub(crate) async fn scores(State(app): State<Arc<App>>, request: Request) -> Outcome {
+    let (fields, picture, room): (ScoresRequest, _, _) = read(&app, request).await?;
+    let Inputs { items, is_list } = inputs(&app, fields.inputs, picture)?;
+    let mut predictions = app.queue.predict(items, room).await?;
+    if !is_list {
+        return Ok(json(&ranked(&predictions.remove(0)?, fields.raw_scores)));
+    }
+    let predictions = each("inputs", predictions, |prediction| Ok(prediction?))?;
+    Ok(json(&Vec::from_iter(predictions.iter().map(|prediction| ranked(prediction, fields.raw_scores)))))
+}
+
+/// `POST /predict/full`.
+pub(crate) async fn full(State(app): State<Arc<App>>, request: Request) -> Outcome {
+    let (fields, picture, room): (FullRequest, _, _) = read(&app, request).await?;
+    if fields
+        .min_confidence
+        .is_some_and(|least| !(0.0..=1.0).contains(&least) || app.schema.task == Task::Rating)
+    {
+        return Err(Failure::invalid("`min_confidence` is a number from 0 to 1, and not for ratings"));
+    }
+    let Inputs { items, is_list } = inputs(&app, fields.inputs, picture)?;
+    let mut predictions = app.queue.predict(items, room).await?;
+    if let Some(least) = fields.min_confidence {
+        predictions.iter_mut().flatten().for_each(|prediction| prediction.abstain_below(least));
+    }
+    if !is_list {
+        return Ok(json(&predictions.remove(0)?));
+    }
+    let line = |outcome: hedgerow::Result<_>| {
+        outcome.map_or_else(|error| Line::Failed { error: error.to_string() }, Line::Answered)
+    };
+    Ok(json(&Vec::from_iter(predictions.into_iter().map(line))))
+}
+
+/// `POST /explain`.
+pub(crate) async fn explain(State(app): State<Arc<App>>, request: Request) -> Outcome {
+    let (ExplainRequest { input, output }, picture, room) = read(&app, request).await?;
+    let input = match picture {
+        Some(picture) => picture,
+        None => app.shape.input(input.ok_or_else(|| missing("input"))?)?,
+    };
+    let explanation = app.queue.run(Some(room), move |served| Ok(served.explain(&input, output.as_deref())?));
+    Ok(json(&explanation.await?))
+}
+
+/// The fields of a body of JSON, or the picture that is the whole body.
+async fn read<T: DeserializeOwned + Default>(
+    app: &App,
+    request: Request,
+) -> Outcome<(T, Option<Input>, Room)> {
+    if app.shape.kind == Kind::Image && Media::of(&request) == Some(Media::File) {
+        let (bytes, room) = app.reader.bytes(request, Media::File).await?;
+        return Ok((T::default(), Some(Input::Image(Image::Bytes(bytes.into()))), room));
+    }
+    app.reader.json(request).await.map(|(fields, room)| (fields, None, room))
+}
+
+fn inputs(app: &App, given: Option<Given>, picture: Option<Input>) -> Outcome<Inputs> {
+    match picture {
+        Some(picture) => Ok(Inputs { items: vec![picture], is_list: false }),
+        None => app.shape.inputs(given.ok_or_else(|| missing("inputs"))?),
+    }
+}
+
+fn missing(field: &str) -> Failure {
+    Failure::invalid(format!("the field `{field}` is missing or null"))
+}
+
+/// Labels best first, or ratings in the model's order. Raw scores are those whose softmax or, for several
+/// labels, whose sigmoid is the probability.
+fn ranked(prediction: &Prediction, raw: bool) -> Vec<Score<'_>> {
+    let log = |probability: f32| probability.max(f32::MIN_POSITIVE).ln();
+    let pairs = match &prediction.answer {
+        Answer::Ratings { ratings, .. } => ratings.iter().collect(),
+        _ => prediction.values().ranked(),
+    };
+    let score = |value| match (&prediction.answer, raw) {
+        (Answer::Class { .. }, true) => log(value),
+        (Answer::Labels { .. }, true) => log(value) - log(1.0 - value),
+        _ => value,
+    };
+    pairs.into_iter().map(|(label, value)| Score { label, score: score(value) }).collect()
+}
