@@ -13,6 +13,7 @@ mod picture;
 mod scene;
 mod score;
 mod stages;
+mod studio;
 #[cfg(test)]
 mod tests;
 mod train;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::boxes::{Boxes, patch_span};
 use super::picture::Picture;
-use super::train::Painted;
+use super::studio::Painted;
 use crate::encode::{Layout, TokenValues, Tokens};
 use crate::idn::{self, Idn};
 use crate::neighbours::{Neighbourhood, Space};

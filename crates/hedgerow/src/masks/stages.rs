@@ -13,7 +13,7 @@ use super::palette::Labels;
 use super::patches::Patches;
 use super::picture::Picture;
 use super::scene::Scene;
-use super::train::Painted;
+use super::studio::Painted;
 use crate::train::share_of_time;
 use crate::{Monitor, Result, TrainOptions};
 

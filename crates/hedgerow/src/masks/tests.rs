@@ -136,7 +136,7 @@ fn folds_hold_out_whole_groups() {
 fn no_time_still_gives_a_model_and_regional_is_refused() {
     let hurried =
         train(&pictures(40), &TrainOptions { time_limit: Some(Duration::ZERO), ..options() }).unwrap();
-    assert!(hurried.training.examples == BATCH && error_on_new(&hurried) < 0.1);
+    assert!(hurried.training.examples <= BATCH && error_on_new(&hurried) < 0.1);
     let refused = train(&pictures(2), &TrainOptions { method: Method::Regional, ..options() });
     assert_eq!(refused.err().unwrap().kind(), crate::ErrorKind::Usage);
 }

@@ -21,7 +21,7 @@ pub(crate) use self::fit::share_of_time;
 pub(crate) use self::head::{Head, fairest};
 pub use self::options::{Method, TrainOptions};
 pub(crate) use self::plan::Plan;
-pub(crate) use self::prepare::{Prepared, Skipped, usable};
+pub(crate) use self::prepare::{Pending, Prepared, Skipped, usable};
 pub(crate) use self::split::assign_groups;
 use crate::network::Epoch;
 use crate::read::Dataset;

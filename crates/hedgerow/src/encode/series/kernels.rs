@@ -151,7 +151,6 @@ struct Tally {
 }
 
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "indexed lanes are what the compiler vectorises")]
 fn tally(
     kernels: &[[f32; TAPS]],
     thresholds: &[f32],
