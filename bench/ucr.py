@@ -72,8 +72,9 @@ def main() -> None:
     for folder in sorted((data_folder() / "series/ucr").iterdir()):
         train, test = (next(folder.glob(f"*_{part}.*")) for part in ("TRAIN", "TEST"))
         truth = np.array(read(test)[1])
-        answers, seconds = zip(ours(train, test), peer(train, test), strict=True)
-        results[folder.name] = [*(100 * np.mean(truth == given) for given in answers), *seconds]
+        runs = [ours(train, test), peer(train, test)]
+        accuracies = [100 * float(np.mean(truth == answers)) for answers, _ in runs]
+        results[folder.name] = accuracies + [seconds for _, seconds in runs]
         print(f"{folder.name} done", file=sys.stderr)
     totals = np.sum(list(results.values()), axis=0)
     results["Mean accuracy, total time"] = [*totals[:2] / len(results), *totals[2:]]
