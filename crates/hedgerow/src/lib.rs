@@ -31,7 +31,7 @@ pub use adapt::{
 pub use encode::Backbone;
 pub use error::{Error, ErrorKind, Result};
 pub use example::{Break, Example, Id, Image, Input, Kind, Series, Target, Task, Text};
-pub use explain::{Content, Examples, Explanation, Neighbour, Passage, Place, Region, Taught};
+pub use explain::{Content, Examples, Explanation, Neighbour, Passage, Place, Region};
 pub use idn::Solver;
 pub use metrics::Evaluation;
 pub use model::{BranchInfo, Info, Model, ModelFile, OutputInfo};

@@ -7,8 +7,8 @@ use askama::Template;
 use super::content::{Thumbnail, channels};
 use super::probe::divide;
 use super::text::abridge;
-use super::{Content, Explanation, Passage, Place, Region, Taught};
-use crate::{Answer, Input, Prediction};
+use super::{Content, Explanation, Passage, Place, Region};
+use crate::{Answer, Input, Prediction, Stated};
 
 const PICTURE_SIDE: u32 = 320;
 const SHOWN_COLUMNS: usize = 10;
@@ -58,16 +58,20 @@ impl Content {
 }
 
 impl Prediction {
-    /// The answer in a few words, such as `refund 93%` or `valence 3.40, arousal 2.90`.
+    /// The answer in a few words, such as `refund (93%)` or `valence 3.40, arousal 2.90`.
     pub fn summary(&self) -> String {
         let scored =
-            |label: &String| format!("{label} {:.0}%", 100.0 * self.values().get(label).unwrap_or(0.0));
+            |label: &String| format!("{label} ({:.0}%)", 100.0 * self.values().get(label).unwrap_or(0.0));
         let labels = match &self.answer {
             Answer::Class { label, .. } => label.as_slice(),
             Answer::Labels { labels, .. } => labels,
-            Answer::Ratings { ratings, .. } => return Taught::Ratings(ratings.clone()).to_string(),
+            Answer::Ratings { ratings, .. } => return Stated::Ratings(ratings.clone()).to_string(),
         };
-        Taught::Labels(labels.iter().map(scored).collect()).to_string()
+        if labels.is_empty() {
+            "no label".into()
+        } else {
+            Vec::from_iter(labels.iter().map(scored)).join(", ")
+        }
     }
 }
 

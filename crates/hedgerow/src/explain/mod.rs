@@ -15,7 +15,7 @@ mod text;
 use serde::Serialize;
 
 pub use self::content::Content;
-pub use self::neighbours::{Examples, Neighbour, Taught};
+pub use self::neighbours::{Examples, Neighbour};
 use self::probe::Probe;
 pub use self::text::Passage;
 use crate::{Input, Model, Prediction, Result};
@@ -31,7 +31,7 @@ pub struct Explanation {
     pub explained: String,
     /// Parts of the input that do not overlap, greatest weight first.
     pub regions: Vec<Region>,
-    /// Among the stored examples near the input, those that weighed most.
+    /// The nearest stored example, and those near it that weighed most.
     pub neighbours: Vec<Neighbour>,
 }
 
@@ -41,7 +41,8 @@ pub struct Region {
     /// Where it is.
     #[serde(flatten)]
     pub place: Place,
-    /// How far the explained score or rating falls without it. Negative if it rises.
+    /// How far the explained score or rating falls without it. Negative if it rises. For a picture, this
+    /// is averaged with how far the part alone raises that of a blank picture.
     pub weight: f32,
 }
 
@@ -100,7 +101,7 @@ impl std::fmt::Display for Place {
 impl Model {
     /// Predicts one input and gives the evidence for its likeliest class or label, or its first rating.
     ///
-    /// It costs a prediction for each phrase or column, and about 60 for a picture or series.
+    /// It costs a prediction for each phrase or column, about 50 for a series and 100 for a picture.
     pub fn explain(&self, input: &Input) -> Result<Explanation> {
         self.explain_output(input, None)
     }
@@ -121,8 +122,13 @@ impl Model {
         Ok(Explanation { prediction, explained: probe.subject().to_owned(), regions, neighbours })
     }
 
-    /// The position of `name` among [`Self::outputs`], or an error that lists some of them.
-    pub fn find_output(&self, name: &str) -> Result<usize> {
+    /// Fails if [`Self::explain_output`] would refuse every input: for masks, or an unknown `output`.
+    pub fn check_explainable(&self, output: Option<&str>) -> Result<()> {
+        self.predictor()?;
+        output.map_or(Ok(()), |name| self.find_output(name).map(drop))
+    }
+
+    fn find_output(&self, name: &str) -> Result<usize> {
         const LISTED: usize = 12;
         let outputs = self.outputs();
         outputs.iter().position(|output| output == name).ok_or_else(|| {

@@ -2,14 +2,13 @@
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::probe::Probe;
 use super::{Content, Explanation, keep_strongest};
 use crate::identity::Identity;
 use crate::neighbours::Found;
-use crate::outputs::Outputs;
-use crate::{Example, Id, Input, Named, Target};
+use crate::{Example, Id, Input, Named, Stated, Target};
 
 const SHOWN: usize = 5;
 
@@ -18,9 +17,9 @@ const SHOWN: usize = 5;
 pub struct Neighbour {
     /// Its place, from 1, among the examples that the model was trained on and then taught.
     pub row: u64,
-    /// Its target.
-    #[serde(flatten)]
-    pub taught: Taught,
+    /// Its target. Ratings keep about three digits.
+    #[serde(flatten, serialize_with = "keyed")]
+    pub taught: Stated,
     /// 1 for the same input, and 0 for one as far off as two examples picked at random, or further.
     pub similarity: f32,
     /// Its share of all that the nearest examples did to the explained output: negative if it lowered it.
@@ -35,42 +34,36 @@ pub struct Neighbour {
     hash: u64,
 }
 
-/// The target of a stored example.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Taught {
-    /// A class.
-    Label(String),
-    /// A set of labels.
-    Labels(Vec<String>),
-    /// Ratings, to about three digits, with NaN where one was not given.
-    Ratings(Named<f32>),
+impl Neighbour {
+    /// Its id if it has one, or else its row.
+    pub fn name(&self) -> String {
+        match &self.id {
+            Some(Id::Name(name)) => name.clone(),
+            Some(Id::Row(row)) => format!("row {row}"),
+            None => format!("row {}", self.row),
+        }
+    }
 }
 
-impl Taught {
-    fn new(outputs: &Outputs, target: Target) -> Self {
+impl Stated {
+    /// `target`, as a model with these `outputs` would put it.
+    pub fn new(outputs: &[String], target: &Target) -> Self {
         match target {
-            Target::Class(class) => Self::Label(class),
-            Target::Ratings(values) => Self::Ratings(Named::new(&outputs.names, values)),
+            Target::Class(class) => Self::Class(class.clone()),
+            Target::Ratings(values) => Self::Ratings(Named::new(&outputs.into(), values.clone())),
             other => Self::Labels(other.labels().to_vec()),
         }
     }
 }
 
-impl std::fmt::Display for Taught {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Self::Label(label) => f.write_str(label),
-            Self::Labels(labels) if labels.is_empty() => f.write_str("no label"),
-            Self::Labels(labels) => f.write_str(&labels.join(", ")),
-            Self::Ratings(ratings) => {
-                let given = ratings.iter().filter(|(_, value)| !value.is_nan());
-                f.write_str(
-                    &Vec::from_iter(given.map(|(name, value)| format!("{name} {value:.2}"))).join(", "),
-                )
-            }
-        }
-    }
+/// Writes a target under the key that a prediction has for it.
+fn keyed<S: Serializer>(target: &Stated, serializer: S) -> Result<S::Ok, S::Error> {
+    let key = match target {
+        Stated::Class(_) => "label",
+        Stated::Labels(_) => "labels",
+        Stated::Ratings(_) => "ratings",
+    };
+    serializer.collect_map([(key, target)])
 }
 
 /// Points have about unit length around their mean, so two unrelated ones lie a squared distance of 2 apart.
@@ -78,7 +71,7 @@ pub(super) fn similarity(found: &Found) -> f32 {
     1.0 - found.distance / 2.0
 }
 
-/// Those of `nearest` whose terms in the kernel readout and the vote, as the blend weighs the two, are greatest.
+/// The first of `nearest`, and those whose terms in the kernel readout and the vote are greatest.
 pub(super) fn weightiest(probe: &Probe, nearest: &[Found]) -> Vec<Neighbour> {
     let (head, outputs) = (&probe.predictor.head, &probe.predictor.outputs);
     let weights = head.blend.weights(head.branches.len());
@@ -88,7 +81,7 @@ pub(super) fn weightiest(probe: &Probe, nearest: &[Found]) -> Vec<Neighbour> {
         let vote = found.share * target[probe.output].to_f32();
         Neighbour {
             row: tag.row,
-            taught: Taught::new(outputs, outputs.decode(target)),
+            taught: Stated::new(&outputs.names, &outputs.decode(target)),
             similarity: similarity(found).clamp(0.0, 1.0),
             weight: weights[0] * readout + if vote.is_nan() { 0.0 } else { weights[1] * vote },
             id: None,
@@ -99,7 +92,16 @@ pub(super) fn weightiest(probe: &Probe, nearest: &[Found]) -> Vec<Neighbour> {
     let mut neighbours: Vec<Neighbour> = nearest.iter().map(neighbour).collect();
     let total = neighbours.iter().map(|it| it.weight.abs()).sum::<f32>().max(f32::MIN_POSITIVE);
     neighbours.iter_mut().for_each(|neighbour| neighbour.weight /= total);
-    keep_strongest(&mut neighbours, SHOWN, |neighbour| neighbour.weight);
+    if neighbours.is_empty() {
+        return neighbours;
+    }
+    // An example that others make redundant has a small coefficient, yet the nearest is always worth seeing.
+    let first = neighbours.remove(0);
+    keep_strongest(&mut neighbours, SHOWN - 1, |neighbour| neighbour.weight);
+    let is_the_input = first.similarity > 0.999;
+    let place =
+        if is_the_input { 0 } else { neighbours.partition_point(|other| other.weight > first.weight) };
+    neighbours.insert(place, first);
     neighbours
 }
 

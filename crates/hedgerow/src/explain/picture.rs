@@ -1,4 +1,4 @@
-//! Weighs the cells of a picture by painting over them.
+//! Weighs the cells of a picture by painting over them, and over all but them.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::encode::picture::{Colour, decode, scale};
 use crate::{Image, Input, Result};
 
 /// Cells along each side.
-const GRID: usize = 7;
+const GRID: usize = 6;
 /// Cells along each side of a patch of paint. A backbone hardly misses one cell of a large object.
 const PAINTED: usize = 2;
 /// The side of the working copy where no backbone sets it.
@@ -34,16 +34,22 @@ pub(super) fn regions(probe: &Probe, image: &Image) -> Result<Vec<Region>> {
         .flat_map(|rows| windows(across.len(), PAINTED).map(move |columns| [columns, rows.clone()]))
         .collect();
     let as_input = |pixels: RgbImage| Input::Image(Image::Pixels(Arc::new(pixels.into())));
-    let without = |[columns, rows]: &[Range<usize>; 2]| {
-        let mut copy = small.clone();
-        for y in down[rows.start].start..down[rows.end - 1].end {
-            for x in across[columns.start].start..across[columns.end - 1].end {
-                copy.put_pixel(x as u32, y as u32, paint);
-            }
-        }
-        as_input(copy)
+    let painted = |[columns, rows]: &[Range<usize>; 2], inside: bool| {
+        let xs = across[columns.start].start..across[columns.end - 1].end;
+        let ys = down[rows.start].start..down[rows.end - 1].end;
+        as_input(RgbImage::from_fn(small.width(), small.height(), |x, y| {
+            let is_inside = xs.contains(&(x as usize)) && ys.contains(&(y as usize));
+            if is_inside == inside { paint } else { small[(x, y)] }
+        }))
     };
-    let falls = probe.falls(as_input(small.clone()), patches.iter().map(without))?;
+    let mut falls = probe.falls(as_input(small.clone()), patches.iter().map(|patch| painted(patch, true)))?;
+    // Of two daisies, neither is missed, so each patch is also tried alone. That would tell a model of one
+    // class nothing: to it, every such picture is strange.
+    if !probe.follows_similarity() {
+        let blank = as_input(RgbImage::from_pixel(small.width(), small.height(), paint));
+        let from_blank = probe.falls(blank, patches.iter().map(|patch| painted(patch, false)))?;
+        falls.iter_mut().zip(from_blank).for_each(|(fall, from_blank)| *fall = (*fall - from_blank) / 2.0);
+    }
 
     let mut regions = Vec::new();
     for (row, y) in divide(0..height, down.len()).into_iter().enumerate() {

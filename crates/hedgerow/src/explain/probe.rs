@@ -35,7 +35,7 @@ impl<'a> Probe<'a> {
     }
 
     /// A lone class always scores 1, and familiarity stops at 0, so neither would show what is odd.
-    fn follows_similarity(&self) -> bool {
+    pub fn follows_similarity(&self) -> bool {
         self.predictor.outputs.task == Task::Class && self.predictor.outputs.len() == 1
     }
 
