@@ -5,6 +5,7 @@
 mod commands;
 mod masks;
 mod options;
+mod report;
 mod show;
 mod stream;
 mod update;

@@ -6,6 +6,7 @@ use hedgerow::{Input, Issue, Observer};
 
 use crate::Context;
 use crate::options::{EncoderArguments, ReadArguments};
+use crate::report::{self, ReportArguments};
 use crate::show::{Records, count};
 
 /// How much of a text a terminal shows.
@@ -19,6 +20,8 @@ pub struct Audit {
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     #[command(flatten)]
+    report: ReportArguments,
+    #[command(flatten)]
     encoder: EncoderArguments,
     #[command(flatten)]
     read: ReadArguments,
@@ -26,8 +29,12 @@ pub struct Audit {
 
 impl Audit {
     pub fn run(self, context: &Context) -> anyhow::Result<()> {
+        let report = self.report.open([&self.data])?;
         let dataset = self.read.dataset(&self.data, context)?;
         let findings = hedgerow::audit(&dataset, &self.encoder.options(), &context.monitor)?;
+        if let Some(report) = report {
+            report.write(&report::audit(&self.data, &dataset, &findings), context)?;
+        }
         context.progress.clear();
 
         let on_terminal = Records::go_to_a_terminal(context);

@@ -6,6 +6,7 @@ use std::time::Instant;
 use hedgerow::{Spread, Task, masks};
 
 use crate::options::{ReadArguments, TrainArguments};
+use crate::report::{self, Judged, ReportArguments};
 use crate::show::Table;
 use crate::{Context, show};
 
@@ -17,6 +18,8 @@ pub struct Crossval {
     #[arg(long, value_name = "N", default_value_t = 10)]
     folds: usize,
     #[command(flatten)]
+    report: ReportArguments,
+    #[command(flatten)]
     train: TrainArguments,
     #[command(flatten)]
     read: ReadArguments,
@@ -25,7 +28,9 @@ pub struct Crossval {
 impl Crossval {
     pub fn run(self, context: &Context) -> anyhow::Result<()> {
         let start = Instant::now();
+        let report = self.report.open([&self.data])?;
         let dataset = self.read.dataset(&self.data, context)?;
+        self.report.check(dataset.schema.task)?;
         let options = self.train.options(start);
         if dataset.schema.task == Task::Mask {
             let result = masks::crossval(&dataset, self.folds, &options, &context.monitor)?;
@@ -33,6 +38,11 @@ impl Crossval {
             return show::result(context.json, &result, || summary(&result.figures, result.split));
         }
         let result = hedgerow::crossval(&dataset, self.folds, &options, &context.monitor)?;
+        if let Some(report) = report {
+            let judged =
+                Judged { examples: dataset.examples.iter().collect(), predictions: &result.predictions };
+            report.write(&report::crossval(&self.data, &result, &judged), context)?;
+        }
         context.progress.clear();
         show::result(context.json, &result, || summary(&result.figures, result.split))
     }

@@ -4,6 +4,7 @@ mod audit;
 mod completions;
 mod crossval;
 mod evaluate;
+mod explain;
 mod info;
 mod learn;
 mod predict;
@@ -22,6 +23,8 @@ pub enum Command {
     Predict(predict::Predict),
     /// Score a model on labelled data
     Evaluate(evaluate::Evaluate),
+    /// Show the parts of each input, and the training examples, behind its answer
+    Explain(explain::Explain),
     /// Estimate by cross-validation how well a model would do
     Crossval(crossval::Crossval),
     /// Teach a model new examples, corrections and classes
@@ -44,6 +47,7 @@ impl Command {
             Self::Train(command) => command.run(context),
             Self::Predict(command) => command.run(context),
             Self::Evaluate(command) => command.run(context),
+            Self::Explain(command) => command.run(context),
             Self::Crossval(command) => command.run(context),
             Self::Learn(command) => command.run(context),
             Self::Watch(command) => command.run(context),

@@ -7,6 +7,7 @@ use hedgerow::Model;
 use hedgerow::masks::Segmenter;
 
 use crate::options::{ReadArguments, TrainArguments};
+use crate::report::{self, Judged, ReportArguments};
 use crate::{Context, masks, show};
 
 #[derive(clap::Args)]
@@ -20,6 +21,8 @@ pub struct Train {
     #[arg(long, value_name = "DATA")]
     valid: Option<PathBuf>,
     #[command(flatten)]
+    report: ReportArguments,
+    #[command(flatten)]
     train: TrainArguments,
     #[command(flatten)]
     read: ReadArguments,
@@ -29,13 +32,15 @@ impl Train {
     pub fn run(self, context: &Context) -> anyhow::Result<()> {
         let start = Instant::now();
         Model::check_destination(&self.output)?;
+        let report = self.report.open([&self.data, &self.output].into_iter().chain(&self.valid))?;
         let dataset = self.read.dataset(&self.data, context)?;
+        self.report.check(dataset.schema.task)?;
         let valid =
             self.valid.map(|path| self.read.dataset_like(&path, &dataset.schema, context)).transpose()?;
         let mut options = self.train.options(start);
         options.validation = valid.map(|valid| valid.examples).unwrap_or_default();
-        let model = Model::train(&dataset, &options, &context.monitor)?;
-        drop(dataset);
+        let (model, predictions) = Model::train_and_validate(&dataset, &options, &context.monitor)?;
+        let report = report.map(|report| (report, dataset, predictions));
         model.save(&self.output, &context.monitor)?;
         context.progress.clear();
 
@@ -47,6 +52,14 @@ impl Train {
             return show::result(context.json, &info, || summary(masks::validation(&info.training)));
         }
         let info = model.info()?;
+        if let Some((report, dataset, predictions)) = &report {
+            let judged = Judged {
+                examples: dataset.examples.iter().chain(&options.validation).collect(),
+                predictions,
+            };
+            let page = report::train(&self.data, &model, &info, (&judged, dataset.examples.len()), context);
+            report.write(&page, context)?;
+        }
         let (how, figures) = (&info.training.validated_by, show::headline(&info.training.validation));
         show::result(context.json, &info, || summary(format!("{how}: {figures}")))
     }

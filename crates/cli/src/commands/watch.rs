@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use hedgerow::{Alarm, Cause, Error, Model, WatchOptions, WatchSummary, Watcher};
+use hedgerow::{Alarm, Error, Model, WatchOptions, WatchSummary, Watcher};
 
 use crate::options::ReadArguments;
+use crate::report::{self, Alarms, ReportArguments};
 use crate::show::{count, printable};
 use crate::stream::for_each_batch;
 use crate::update::Update;
@@ -30,29 +31,39 @@ pub struct Watch {
     #[arg(long, value_name = "N", requires = "adapt", default_value_t = WatchOptions::default().delay)]
     delay: usize,
     #[command(flatten)]
+    report: ReportArguments,
+    #[command(flatten)]
     read: ReadArguments,
 }
 
 impl Watch {
     pub fn run(self, context: &Context) -> anyhow::Result<()> {
+        let report = self.report.open([&self.model, &self.data].into_iter().chain(&self.output))?;
         let mut update = match &self.output {
             Some(output) => Update::open(&self.model, Some(output), context)?,
             None => Update::unsaved(Model::load(&self.model)?),
         };
         let mut watcher = Watcher::new(&update.model, WatchOptions { adapt: self.adapt, delay: self.delay })?;
         let (rows, kind) = (self.read.rows(&self.data, &update.model)?, update.model.schema().kind);
-        let mut saved = Instant::now();
+        let (mut saved, mut alarms) = (Instant::now(), Alarms::default());
         for_each_batch(rows, (kind, "Watching"), context, |batch| {
+            let earlier_alarms = watcher.summary().alarms;
             let mut batch = batch.into_iter().peekable();
             while batch.peek().is_some() {
                 let readable: Vec<_> =
                     std::iter::from_fn(|| batch.next_if(Result::is_ok)).flatten().collect();
                 for alarm in watcher.observe(&mut update.model, &readable, &context.monitor)? {
                     context.progress.beside(|| show::result(context.json, &alarm, || describe(&alarm)))?;
+                    alarms.push(alarm);
                 }
                 if let Some(Err(bad)) = batch.next() {
                     watcher.skip(&bad.id, &bad.error, &context.monitor);
                 }
+            }
+            if let Some(report) = &report
+                && (watcher.summary().alarms > earlier_alarms || saved.elapsed() >= SAVE_EVERY)
+            {
+                report.refresh(&alarms.page(&self.data, watcher.summary()))?;
             }
             if saved.elapsed() >= SAVE_EVERY {
                 update.save(context)?;
@@ -62,6 +73,9 @@ impl Watch {
         })?;
         let summary = watcher.finish(&mut update.model, &context.monitor)?;
         update.save(context)?;
+        if let Some(report) = report {
+            report.write(&alarms.page(&self.data, &summary), context)?;
+        }
         show::result(context.json, &summary, || summarise(&summary, self.adapt))?;
         if summary.skipped > 0 {
             return Err(Error::data(format!(
@@ -75,11 +89,7 @@ impl Watch {
 }
 
 fn describe(alarm: &Alarm) -> String {
-    let change = match alarm.cause {
-        Cause::Errors => "more predictions are wrong",
-        Cause::Unfamiliar => "more inputs are unlike any example",
-        Cause::Inputs => "the inputs are of another mix",
-    };
+    let change = report::change(alarm.cause);
     let mut lines =
         vec![format!("Drift at row {}: since about row {}, {change}. For example:", alarm.row, alarm.began)];
     for example in &alarm.examples {
