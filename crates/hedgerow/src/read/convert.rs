@@ -10,6 +10,7 @@ use super::dates::Clock;
 use super::limits;
 use super::names::{counted, quoted};
 use super::options::{ReadOptions, Schema};
+use super::rows::RowError;
 use super::table::{Row, describe};
 use crate::{Error, Example, Id, Image, Input, Kind, Result, Series, Target, Task};
 
@@ -89,7 +90,8 @@ impl Converter {
     }
 
     /// What to call row `number`.
-    pub fn id(&self, row: &Row, number: u64) -> Id {
+    #[inline]
+    fn id(&self, row: &Row, number: u64) -> Id {
         let picture =
             self.roles.inputs.first().filter(|_| self.roles.kind == Kind::Image && row.input.is_none());
         match self.roles.id.or(picture.copied()).filter(|&at| at < row.len()) {
@@ -98,41 +100,55 @@ impl Converter {
         }
     }
 
-    /// The example in `row`, as yet without its target.
-    pub fn example(&self, row: &mut Row, id: Id) -> Result<Example> {
-        let mut example =
-            Example::new(id, self.input(row).map_err(|error| row.blame(error))?, Target::Unknown);
-        example.group =
+    /// The example in row `number`. A bad target is an error only if `strict`, and otherwise unknown.
+    #[inline]
+    pub fn example(&self, mut row: Row, number: u64, strict: bool) -> Result<Example, RowError> {
+        let id = self.id(&row, number);
+        let group =
             self.roles.group.map(|at| row.cell(at).trim().to_owned()).filter(|group| !group.is_empty());
-        if let (Some(at), Some(clock)) = (self.roles.time, &self.clock) {
-            let unreadable = || {
-                self.bad_cell(row, at, "a date or a time")
-                    .with_help("write it as 2024-01-31 or 2024-01-31 14:30:00")
-            };
-            example.time = Some(clock.read(row.cell(at)).ok_or_else(unreadable)?);
+        let mut parts = || {
+            self.check(&mut row)?;
+            let time = self.time(&row)?;
+            let target =
+                self.target(&row).or_else(|error| if strict { Err(error) } else { Ok(Target::Unknown) })?;
+            // The commonest case, kept short for speed.
+            if let (Kind::Text, &[only]) = (self.roles.kind, &self.roles.inputs[..]) {
+                return Ok((row.take_cell(only).into(), target, time));
+            }
+            Ok((self.input(&mut row)?, target, time))
+        };
+        match parts() {
+            Ok((input, target, time)) => {
+                Ok(Example { id, input, target, weight: 1.0, group, time, steps: None })
+            }
+            Err(error) => Err(RowError { id, error: row.blame(error) }),
         }
-        Ok(example)
+    }
+
+    #[inline]
+    fn time(&self, row: &Row) -> Result<Option<f64>> {
+        let (Some(at), Some(clock)) = (self.roles.time, &self.clock) else { return Ok(None) };
+        let unreadable = || {
+            self.bad_cell(row, at, "a date or a time")
+                .with_help("write it as 2024-01-31 or 2024-01-31 14:30:00")
+        };
+        clock.read(row.cell(at)).map(Some).ok_or_else(unreadable)
     }
 
     fn input(&self, row: &mut Row) -> Result<Input> {
-        if let Some(fault) = row.fault.take() {
-            return Err(fault);
-        }
         if let Some(input) = row.input.take().filter(|input| input.kind() == self.roles.kind) {
-            return Ok(input);
+            return Ok(*input);
         }
-        self.check_width(row)?;
-        let cells = || self.roles.inputs.iter().map(|&at| row.cell(at));
-        match (self.roles.kind, &self.roles.inputs[..]) {
-            (Kind::Text, &[only]) => Ok(row.cell(only).into()),
-            (Kind::Text, _) => Ok(join_texts(cells()).into()),
-            (Kind::Image, _) => {
-                picture(&self.folders[0], cells().next().unwrap_or_default()).map(Input::Image).ok_or_else(
-                    || Error::data("the row has no picture").with_help("fill in its path, or delete the row"),
-                )
+
+        match self.roles.kind {
+            Kind::Text => Ok(join_texts(self.roles.inputs.iter().map(|&at| row.cell(at))).into()),
+            Kind::Image => {
+                picture(&self.folders[0], row.cell(self.roles.inputs[0])).map(Input::Image).ok_or_else(|| {
+                    Error::data("the row has no picture").with_help("fill in its path, or delete the row")
+                })
             }
-            (Kind::Series, _) if !self.roles.steps && self.lists => series(self.number_lists(row)?),
-            (Kind::Series, _) if !self.roles.steps => {
+            Kind::Series if !self.roles.steps && self.lists => series(self.number_lists(row)?),
+            Kind::Series if !self.roles.steps => {
                 let values = self.numbers(row)?;
                 series(
                     values.chunks(values.len().div_ceil(self.channels).max(1)).map(<[f32]>::to_vec).collect(),
@@ -140,6 +156,15 @@ impl Converter {
             }
             _ if self.lists => Ok(Input::Vector(self.number_lists(row)?.concat())),
             _ => Ok(Input::Vector(self.numbers(row)?)),
+        }
+    }
+
+    #[inline]
+    fn check(&self, row: &mut Row) -> Result<()> {
+        match row.fault.take() {
+            Some(fault) => Err(fault),
+            None if row.len() == self.names.len() => Ok(()),
+            None => self.check_width(row),
         }
     }
 
@@ -189,12 +214,11 @@ impl Converter {
     }
 
     /// The target in `row`; unknown where it was left empty.
-    pub fn target(&self, row: &Row) -> Result<Target> {
+    fn target(&self, row: &Row) -> Result<Target> {
         let targets = &self.roles.targets[..];
-        if targets.iter().all(|&at| row.cell(at).trim().is_empty()) {
+        let Some(cell) = targets.iter().map(|&at| row.cell(at).trim()).find(|cell| !cell.is_empty()) else {
             return Ok(Target::Unknown);
-        }
-        let cell = row.cell(targets[0]).trim();
+        };
         Ok(match self.task {
             Task::Mask => picture(&self.folders[1], cell).map_or(Target::Unknown, Target::Mask),
             Task::Rating => {
@@ -209,12 +233,11 @@ impl Converter {
             Task::Class if targets.len() > 1 => match <[String; 1]>::try_from(self.flagged(row)?) {
                 Ok([class]) => Target::Class(class),
                 Err(_) => {
-                    return Err(row.blame(
-                        Error::data("the row does not have exactly one class")
-                            .with_help("pass --task multilabel"),
-                    ));
+                    return Err(Error::data("the row does not have exactly one class")
+                        .with_help("pass --task multilabel"));
                 }
             },
+            Task::Class if !cell.starts_with('[') => Target::Class(cell.to_owned()),
             Task::Class => Target::Class(
                 cell::list(cell)
                     .filter(|list| list.len() == 1)
@@ -259,10 +282,8 @@ impl Converter {
     fn bad_cell(&self, row: &Row, at: usize, wanted: &str) -> Error {
         let column = describe(self.names.get(at).map_or("", |name| name), at);
 
-        row.blame(
-            Error::data(format!("{column} holds {}, not {wanted}", quoted(row.cell(at))))
-                .with_help("fix the cell"),
-        )
+        Error::data(format!("{column} holds {}, not {wanted}", quoted(row.cell(at))))
+            .with_help("fix the cell")
     }
 
     fn bad_number(&self, row: &Row, at: usize, meaning_of_empty: &str) -> Error {

@@ -69,14 +69,10 @@ impl Dataset {
             notes.extend(spelling::stray_spaces(cells));
         }
         let mut steps = Vec::with_capacity(rows.len());
-        for (mut row, number) in rows.into_iter().zip(numbers) {
-            let id = converter.id(&row, number);
-            match converter
-                .example(&mut row, id)
-                .and_then(|example| Ok(Example { target: converter.target(&row)?, ..example }))
-            {
+        for (row, number) in rows.into_iter().zip(numbers) {
+            match converter.example(row, number, true) {
                 Ok(example) => steps.push(Step { row: number, example }),
-                Err(error) => skipped.unreadable(error)?,
+                Err(failed) => skipped.unreadable(failed.error)?,
             }
         }
         let known = std::mem::take(&mut schema.habits.classes);

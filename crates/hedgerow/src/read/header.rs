@@ -75,7 +75,7 @@ pub(super) fn settle(mut grid: Table, expected: &Expected) -> Table {
     let (start, has_header) = find(&grid.sample, expected);
     let skipped = start + usize::from(has_header);
     let top: Vec<Row> = grid.sample.drain(..skipped).collect();
-    grid.rows = Box::new(grid.rows.skip(skipped));
+    grid.rows.by_ref().take(skipped).for_each(drop);
     let mut title = top[..start].iter().filter(|row| !row.is_blank() && !row.cell(0).starts_with("sep="));
     if let Some(first) = title.next() {
         let lines = counted(title.count() + 1, "line");

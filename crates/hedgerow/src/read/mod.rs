@@ -17,6 +17,7 @@ mod forms;
 mod guess;
 mod header;
 mod limits;
+mod lines;
 mod matching;
 mod names;
 mod options;

@@ -8,7 +8,7 @@ use super::forms::{self, Request};
 use super::options::{ReadOptions, Schema};
 use super::recording::{Cutter, Follower, Step};
 use super::source::Progress;
-use super::table::{Row, Table};
+use super::table::Table;
 use super::{matching, task};
 use crate::{Error, Example, Id, Result, Task};
 
@@ -27,7 +27,6 @@ pub struct RowError {
 /// otherwise. Memory stays flat, except for a workbook and for a file of time steps, which has to be sorted.
 pub struct Rows {
     items: Box<dyn Iterator<Item = Result<Example, RowError>> + Send>,
-    file: PathBuf,
     progress: Progress,
     live: bool,
     notes: Vec<String>,
@@ -52,21 +51,24 @@ impl Rows {
         let converter = converter_like(&mut table, schema, options, false)?;
         let cutter = Cutter { windows: options.windows(schema.habits.windows)?, clock: converter.clock };
         let Table { rows, progress, live, mut notes, .. } = table;
+        let placed = move |RowError { id, error }| RowError { id, error: error.in_file(&file) };
         let are_steps = converter.roles.steps;
         let numbered = rows.zip(1..);
         let items: Box<dyn Iterator<Item = _> + Send> = if are_steps {
             let steps = numbered.filter(|(row, _)| !row.is_blank()).map(move |(row, number)| {
-                convert(&converter, row, number).map(|example| Step { row: number, example })
+                converter.example(row, number, false).map(|example| Step { row: number, example })
             });
             if live {
-                Box::new(follow(steps, cutter))
+                Box::new(follow(steps, cutter).map(move |item| item.map_err(&placed)))
             } else {
-                Box::new(cut(steps, cutter, &mut notes)?.into_iter())
+                Box::new(cut(steps, cutter, &mut notes)?.into_iter().map(move |item| item.map_err(&placed)))
             }
         } else {
-            Box::new(numbered.map(move |(row, number)| convert(&converter, row, number)))
+            Box::new(
+                numbered.map(move |(row, number)| converter.example(row, number, false).map_err(&placed)),
+            )
         };
-        Ok(Self { items, file, progress, live, notes })
+        Ok(Self { items, progress, live, notes })
     }
 
     /// What was guessed about the file, in short sentences.
@@ -89,11 +91,7 @@ impl Iterator for Rows {
     type Item = Result<Example, RowError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        Some(
-            self.items
-                .next()?
-                .map_err(|RowError { id, error }| RowError { id, error: error.in_file(&self.file) }),
-        )
+        self.items.next()
     }
 }
 
@@ -132,14 +130,6 @@ pub(super) fn converter_like(
     let converter = Converter::new(&columns, roles, schema, options)?;
     table.notes.extend(notes);
     Ok(converter)
-}
-
-fn convert(converter: &Converter, mut row: Row, number: u64) -> Result<Example, RowError> {
-    let id = converter.id(&row, number);
-    match converter.example(&mut row, Id::Row(number)) {
-        Ok(example) => Ok(Example { id, target: converter.target(&row).unwrap_or_default(), ..example }),
-        Err(error) => Err(RowError { id, error }),
-    }
 }
 
 fn cut(

@@ -1,16 +1,19 @@
 //! A file or a pipe, as bytes or as lines, with its start at hand for working out what it holds.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use bytes::Bytes;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::limits::{self, ROW_BYTES};
+use super::limits::ROW_BYTES;
+use super::lines::Lines;
 use crate::{Error, ErrorKind, Result};
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -79,7 +82,7 @@ impl Source {
     }
 
     fn new(mut rest: Box<dyn Read + Send>, live: bool, size: Option<u64>) -> Result<Self> {
-        let mut head = Vec::new();
+        let mut head = Vec::with_capacity(size.unwrap_or(0).min(ROW_BYTES as u64) as usize + 2);
         let mut start = BufReader::with_capacity(BUFFER_BYTES, rest.by_ref().take(ROW_BYTES as u64 + 2));
         if live {
             while head.trim_ascii().is_empty() && start.read_until(b'\n', &mut head).map_err(io_error)? > 0 {}
@@ -94,39 +97,40 @@ impl Source {
         Cursor::new(self.head).chain(self.rest)
     }
 
-    pub fn into_text(mut self) -> TextSource {
+    pub fn into_text(self) -> TextSource {
         let (encoding, bom) = Encoding::for_bom(&self.head).unwrap_or_else(|| (encoding_of(&self.head), 0));
+        let (raw, progress) = (Bytes::from(self.head).slice(bom..), Progress::of(self.size));
+        let goes_on = self.live || raw.len() + bom > ROW_BYTES;
+        let bytes = Counted(Cursor::new(raw.clone()).chain(self.rest), progress.clone());
         // UTF-8 is passed on as it is, so that a damaged line can be named.
-        let mut head = match encoding == UTF_8 {
-            true => self.head[bom..].to_vec(),
-            false => encoding.decode(&self.head).0.into_owned().into_bytes(),
+        let (mut head, decoded): (Bytes, Box<dyn Read + Send>) = if encoding == UTF_8 {
+            (raw, Box::new(bytes))
+        } else {
+            let decoded = DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(bytes);
+            (encoding.decode_without_bom_handling(&raw).0.into_owned().into(), Box::new(decoded))
         };
-        let newline = if head.contains(&b'\r') && !head.contains(&b'\n') { b'\r' } else { b'\n' };
-        if (self.live || self.head.len() > ROW_BYTES)
-            && let Some(last) = memchr::memrchr(newline, &head)
-        {
+        let newline = if !head.contains(&b'\n') && head.contains(&b'\r') { b'\r' } else { b'\n' };
+        if let Some(last) = memchr::memrchr(newline, &head).filter(|_| goes_on) {
             head.truncate(last + 1);
         }
-        let (live, progress) = (self.live, Progress::of(self.size));
-        self.head.drain(..bom);
-        let bytes = Counted(self.into_reader(), progress.clone());
-        let reader: Box<dyn BufRead + Send> = if encoding == UTF_8 {
-            Box::new(BufReader::with_capacity(BUFFER_BYTES, bytes))
-        } else {
-            Box::new(BufReader::new(DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(bytes)))
-        };
+        let reader = BufReader::with_capacity(BUFFER_BYTES, decoded);
         let guessed = Some(encoding.name()).filter(|_| encoding != UTF_8 && bom == 0);
-        TextSource { head: head.into(), reader, newline, live, progress, guessed }
+        TextSource { head, reader, newline, live: self.live, progress, guessed }
     }
 }
 
+/// Like `str::from_utf8`, but vectorised.
+pub(super) fn utf8(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    UTF_8.decode_without_bom_handling_and_without_replacement(bytes)
+}
+
 fn encoding_of(bytes: &[u8]) -> &'static Encoding {
-    if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
+    if utf8(bytes).is_some() {
         return UTF_8;
     }
     // One bad byte makes the detector rule UTF-8 out, and a file with a damaged line would be garbled whole.
     let lines = bytes.split(|&byte| byte == b'\n').filter(|line| !line.is_ascii());
-    let (sound, damaged): (Vec<_>, Vec<_>) = lines.take(1000).partition(|line| str::from_utf8(line).is_ok());
+    let (sound, damaged): (Vec<_>, Vec<_>) = lines.take(1000).partition(|line| utf8(line).is_some());
     if sound.len() >= damaged.len() {
         return UTF_8;
     }
@@ -137,11 +141,13 @@ fn encoding_of(bytes: &[u8]) -> &'static Encoding {
     detector.guess(None, Utf8Detection::Allow)
 }
 
+pub(super) type Reader = BufReader<Box<dyn Read + Send>>;
+
 /// A source as UTF-8.
 pub(super) struct TextSource {
     /// The whole lines at the start.
-    pub head: Arc<[u8]>,
-    pub reader: Box<dyn BufRead + Send>,
+    pub head: Bytes,
+    pub reader: Reader,
     newline: u8,
     pub live: bool,
     pub progress: Progress,
@@ -150,67 +156,16 @@ pub(super) struct TextSource {
 }
 
 impl TextSource {
+    pub fn head_reader(&self) -> Reader {
+        BufReader::new(Box::new(Cursor::new(self.head.clone())))
+    }
+
     /// The lines at the start. Reading them never waits, and does not use them up.
     pub fn preview(&self) -> Lines {
-        Lines { reader: Some(Box::new(Cursor::new(self.head.clone()))), newline: self.newline, number: 0 }
+        Lines::new(self.head_reader(), self.newline)
     }
 
     pub fn into_lines(self) -> Lines {
-        Lines { reader: Some(self.reader), newline: self.newline, number: 0 }
-    }
-}
-
-/// A line without its ending.
-pub(super) struct Line {
-    pub number: u64,
-    pub text: String,
-    /// Why the text cannot be trusted.
-    pub fault: Option<Error>,
-}
-
-impl Line {
-    pub fn is_blank(&self) -> bool {
-        self.fault.is_none() && self.text.trim_ascii().is_empty()
-    }
-}
-
-/// Lines, which end early only after one whose fault says why.
-pub(super) struct Lines {
-    reader: Option<Box<dyn BufRead + Send>>,
-    newline: u8,
-    number: u64,
-}
-
-impl Iterator for Lines {
-    type Item = Line;
-
-    fn next(&mut self) -> Option<Line> {
-        let mut bytes = Vec::new();
-        let read = self.reader.as_mut()?.take(ROW_BYTES as u64 + 1).read_until(self.newline, &mut bytes);
-        self.number += 1;
-        let number = self.number;
-        let fatal = match read {
-            Ok(0) => {
-                self.reader = None;
-                return None;
-            }
-            Ok(count) => (count > ROW_BYTES).then(limits::row_too_long),
-            Err(cause) => Some(io_error(cause)),
-        };
-        if let Some(error) = fatal {
-            self.reader = None;
-            return Some(Line { number, text: String::new(), fault: Some(error.at_line(number)) });
-        }
-        while bytes.pop_if(|byte| matches!(byte, b'\n' | b'\r')).is_some() {}
-        Some(match String::from_utf8(bytes) {
-            Ok(text) => Line { number, text, fault: None },
-            Err(damage) => {
-                let place = damage.utf8_error().valid_up_to() + 1;
-                let fault = Error::data(format!("the line is damaged: byte {place} is not valid UTF-8"))
-                    .at_line(number)
-                    .with_help("retype or delete the line");
-                Line { number, text: String::from_utf8_lossy(damage.as_bytes()).into(), fault: Some(fault) }
-            }
-        })
+        Lines::new(self.reader, self.newline)
     }
 }

@@ -1,6 +1,9 @@
 //! The one shape that every form of input is brought into.
 
+use std::ops::Range;
 use std::path::PathBuf;
+
+use smallvec::SmallVec;
 
 use super::names::quoted;
 use super::source::Progress;
@@ -14,11 +17,11 @@ pub(super) const SAMPLE_ROWS: usize = 200;
 pub(super) struct Row {
     /// The cells, with one byte after each but perhaps the last.
     text: String,
-    ends: Vec<u32>,
+    ends: SmallVec<[u32; 4]>,
     /// Where the row starts in its file, from 1; 0 where there are no lines.
     pub line: u64,
     /// The input, in forms that do not spell it in cells.
-    pub input: Option<Input>,
+    pub input: Option<Box<Input>>,
     /// Why the row is unreadable.
     pub fault: Option<Error>,
 }
@@ -31,20 +34,26 @@ impl Row {
     }
 
     pub fn with_capacity(line: u64, bytes: usize, cells: usize) -> Self {
-        Self { text: String::with_capacity(bytes), ends: Vec::with_capacity(cells), line, ..Self::default() }
+        Self {
+            text: String::with_capacity(bytes),
+            ends: SmallVec::with_capacity(cells),
+            line,
+            ..Self::default()
+        }
     }
 
     /// Cuts `text` at each `delimiter`, an ASCII character, into at most `most` cells.
+    #[inline]
     pub fn split(line: u64, text: String, delimiter: u8, most: usize) -> Self {
-        let mut ends = Vec::with_capacity(4);
-        ends.extend(memchr::memchr_iter(delimiter, text.as_bytes()).take(most - 1).map(|end| end as u32));
+        let mut ends = SmallVec::new();
+        memchr::memchr_iter(delimiter, text.as_bytes()).take(most - 1).for_each(|end| ends.push(end as u32));
         ends.push(text.len() as u32);
         Self { text, ends, line, ..Self::default() }
     }
 
     /// A row of a form whose only cell is the label.
     pub fn labelled(line: u64, label: &str, input: Input) -> Self {
-        Self { input: Some(input), ..Self::new(line, [label]) }
+        Self { input: Some(Box::new(input)), ..Self::new(line, [label]) }
     }
 
     pub fn failed(line: u64, fault: Error) -> Self {
@@ -61,11 +70,29 @@ impl Row {
         self.ends.len()
     }
 
+    fn place(&self, column: usize) -> Range<usize> {
+        let Some(&end) = self.ends.get(column) else { return 0..0 };
+        column.checked_sub(1).map_or(0, |before| self.ends[before] as usize + 1)..end as usize
+    }
+
     /// A cell; empty past the end of the row.
+    #[inline]
     pub fn cell(&self, column: usize) -> &str {
-        let Some(&end) = self.ends.get(column) else { return "" };
-        let start = column.checked_sub(1).map_or(0, |before| self.ends[before] + 1);
-        &self.text[start as usize..end as usize]
+        &self.text[self.place(column)]
+    }
+
+    /// A cell, which leaves the row empty. It keeps the row's memory unless much of that would be wasted.
+    #[inline]
+    pub fn take_cell(&mut self, column: usize) -> String {
+        let place = self.place(column);
+        self.ends.clear();
+        let mut text = std::mem::take(&mut self.text);
+        text.truncate(place.end);
+        if place.start > 0 {
+            text.drain(..place.start);
+        }
+        text.shrink_to(2 * text.len() + 64);
+        text
     }
 
     pub fn cells(&self) -> impl DoubleEndedIterator<Item = &str> + ExactSizeIterator + Clone {

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use hedgerow_nn::Matrix;
 
+use super::lines::Line;
 use super::names::{counted, quoted};
-use super::source::{Line, Source};
+use super::source::Source;
 use crate::{Error, Result};
 
 /// A vector for each word.

@@ -22,6 +22,10 @@ fn deep_nesting_is_refused() {
 #[test]
 fn too_many_columns_or_classes_are_refused() {
     assert_file_refused("1,".repeat(200_000), &["columns", "limit of 100000"]);
+    assert_file_refused(
+        (0..2000).map(|at| format!("{{\"k{at}\":1}}\n")).collect::<String>(),
+        &["keys", "limit of 1000"],
+    );
     let classes: String = (0..10_001).map(|at| format!("some text,c{at}\n")).collect();
     assert_file_refused(format!("text,label\n{classes}"), &["10001 classes", "limit of 10000"]);
 }

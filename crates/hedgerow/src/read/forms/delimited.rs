@@ -31,7 +31,8 @@ pub(super) fn read(text: TextSource, path: &Path, request: &Request) -> Result<T
             named_as_table || first.first().is_some_and(|row| expected.heads_one_column(row.cell(0)));
     }
     // With many classes, it takes many rows to see the first row's label again, and so to know it for data.
-    let (live, top) = (text.live, sample(&text, dialect, (10_000 / dialect.width.max(1)).max(SAMPLE_ROWS)));
+    let more = if request.schema.is_none() { 10_000 / dialect.width.max(1) } else { 0 };
+    let (live, top) = (text.live, sample(&text, dialect, more.max(SAMPLE_ROWS)));
     let grid = Table::new(Vec::new(), top, Records::new(text.into_lines(), dialect));
     Ok(header::settle(Table { delimiter: Some(delimiter), live, ..grid }, &expected))
 }

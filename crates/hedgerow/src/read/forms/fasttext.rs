@@ -1,7 +1,7 @@
 //! fastText's lines: `__label__spam Win a prize`.
 
 use crate::Kind;
-use crate::read::source::{Line, Lines};
+use crate::read::lines::{Line, Lines};
 use crate::read::table::{Row, Table};
 
 const PREFIX: &str = "__label__";

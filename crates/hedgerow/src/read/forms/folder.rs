@@ -14,7 +14,7 @@ use crate::read::names::{counted, listed, quoted};
 use crate::read::options::{ReadOptions, Schema};
 use crate::read::source::Source;
 use crate::read::table::{Row, Table};
-use crate::{Error, Id, Image, Input, Kind, Result, Task};
+use crate::{Error, Image, Input, Kind, Result, Task};
 
 /// A file, and its path from the folder given, with `/` on every system.
 struct Entry {
@@ -154,7 +154,7 @@ pub(super) fn read(folder: &Path, request: &Request) -> Result<Table> {
     let rows = files.into_iter().zip(labels).map(move |(entry, label)| {
         let mut row = Row::new(0, [&label, &entry.name]);
         match content(&entry.path, kind) {
-            Ok(input) => row.input = Some(input),
+            Ok(input) => row.input = Some(Box::new(input)),
             Err(fault) => row.fault = Some(fault.in_file(entry.path)),
         }
         row
@@ -213,8 +213,11 @@ fn recording(path: &Path) -> Result<Input> {
     roles.inputs = columns.inputs(&roles, Kind::Series)?;
     let converter =
         Converter::new(&columns, roles, &Schema::new(Kind::Series, Task::Class, Vec::new()), &options)?;
-    let mut steps =
-        table.sample.iter_mut().map(|row| converter.example(row, Id::Row(0))).collect::<Result<Vec<_>>>()?;
+    let mut steps = table
+        .sample
+        .into_iter()
+        .map(|row| converter.example(row, 0, false).map_err(|failed| failed.error))
+        .collect::<Result<Vec<_>>>()?;
     steps.sort_by(|a, b| a.time.unwrap_or(0.0).total_cmp(&b.time.unwrap_or(0.0)));
     convert::series(crate::read::recording::channels(steps.iter()))
 }

@@ -1,6 +1,6 @@
 //! JSON Lines, a JSON array, and an object of columns. Keys are columns, and nested ones are called `a.b`.
 
-use std::io::{self, BufRead, Cursor, Read};
+use std::io::{self, BufRead, Read};
 
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
@@ -8,8 +8,9 @@ use serde_json::{Map, Value};
 
 use crate::read::cell::from_json;
 use crate::read::limits::{self, COLUMNS, ROW_BYTES};
+use crate::read::lines::Line;
 use crate::read::names::fold;
-use crate::read::source::{Line, TextSource, io_error};
+use crate::read::source::{Reader, TextSource, io_error};
 use crate::read::table::{Row, SAMPLE_ROWS, Table, unnamed};
 use crate::{Error, Result};
 
@@ -19,6 +20,8 @@ type Records = Box<dyn Iterator<Item = Record> + Send>;
 
 /// How many records are searched for keys.
 const KEY_ROWS: usize = 10_000;
+/// How many keys there may be beyond those of the largest record.
+const SPARE_KEYS: usize = 1000;
 
 pub(super) fn starts(mut head: &[u8]) -> bool {
     // JSON under a comment or a Markdown fence is still JSON, and gets an error that says so.
@@ -52,9 +55,7 @@ pub(super) fn read(text: TextSource) -> Result<Table> {
     let (live, whole) = (text.live, text.head.len() < ROW_BYTES / 2);
     let (mut preview, mut all): (Records, Records) = match by_line {
         true => (lines(text.preview()), lines(text.into_lines())),
-        false => {
-            (values(Box::new(Cursor::new(text.head.clone())), opens_array), values(text.reader, opens_array))
-        }
+        false => (values(text.head_reader(), opens_array), values(text.reader, opens_array)),
     };
     if !opens_array && !live && whole {
         let mut top: Vec<Record> = preview.by_ref().take(2).collect();
@@ -152,6 +153,7 @@ struct Keys {
     names: Vec<String>,
     /// By the key as it is spelled, and by the folded key.
     places: FxHashMap<String, usize>,
+    most_in_a_record: usize,
 }
 
 impl Keys {
@@ -169,7 +171,16 @@ impl Keys {
                 self.names.push(key.clone());
             }
         }
-        if self.names.len() > COLUMNS { Err(limits::too_many_columns()) } else { Ok(()) }
+        self.most_in_a_record = self.most_in_a_record.max(cells.len());
+        match self.names.len() {
+            count if count > COLUMNS => Err(limits::too_many_columns()),
+            // Each row has a cell for every key, so the table would grow with the square of the file.
+            count if count > SPARE_KEYS + self.most_in_a_record => {
+                Err(Error::data(format!("the records differ in more keys than the limit of {SPARE_KEYS}"))
+                    .with_help("give each record the same keys"))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn row(&self, line: u64, cells: Vec<(String, String)>) -> Row {
@@ -215,7 +226,7 @@ fn nan_as_null(json: &str) -> String {
 
 /// Counts the lines that pass through it.
 struct Numbered {
-    reader: Box<dyn BufRead + Send>,
+    reader: Reader,
     line: u64,
 }
 
@@ -240,7 +251,7 @@ impl Numbered {
 }
 
 /// The elements of an array, or values that follow one another, one at a time. They end at the first error.
-fn values(reader: Box<dyn BufRead + Send>, in_array: bool) -> Records {
+fn values(reader: Reader, in_array: bool) -> Records {
     let mut reader = Numbered { reader, line: 1 };
     let (mut depth, mut ended) = (0, false);
     let mut next = move |line: &mut u64| loop {

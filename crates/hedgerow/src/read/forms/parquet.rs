@@ -65,7 +65,7 @@ fn row(number: u64, record: parquet::record::Row) -> Row {
     for (_, field) in record.get_column_iter() {
         let text = match picture(field) {
             Some(bytes) => {
-                row.input.get_or_insert_with(|| Input::Image(Image::Bytes(bytes.into())));
+                row.input.get_or_insert_with(|| Box::new(Input::Image(Image::Bytes(bytes.into()))));
                 STORED_PICTURE.into()
             }
             None => spelled(field),

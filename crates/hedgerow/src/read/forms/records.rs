@@ -6,7 +6,8 @@ use csv_core::{ReadRecordResult, ReaderBuilder, Terminator};
 
 use crate::Error;
 use crate::read::limits::{self, COLUMNS, ROW_BYTES};
-use crate::read::source::{Line, Lines};
+use crate::read::lines::{Line, Lines};
+use crate::read::source::utf8;
 use crate::read::table::Row;
 
 /// Stands for a delimiter where there is only one column, since no line holds it.
@@ -50,10 +51,12 @@ impl Records {
         }
     }
 
+    #[inline]
     fn next_line(&mut self) -> Option<Line> {
         self.returned.pop_front().or_else(|| self.lines.next())
     }
 
+    #[inline]
     fn split(&self, line: Line) -> Row {
         let mut row = match self.dialect.delimiter {
             b' ' => Row::new(line.number, line.text.split_whitespace().take(COLUMNS + 1)),
@@ -64,14 +67,15 @@ impl Records {
         row
     }
 
+    #[inline(never)]
     fn quoted(&mut self, mut first: Line) -> Row {
         let (first_length, mut further) = (first.text.len(), Vec::new());
         // Searching the same lines again for each stray quote among them would take quadratic time.
         let may_go_on = self.returned.is_empty();
         let (mut read, mut written, mut cells) = (0, 0, 0);
         self.parser.reset();
+        first.text.push('\n');
         let closed = loop {
-            first.text.push('\n');
             let raw = first.text.as_bytes();
             if self.unquoted.len() <= raw.len() {
                 self.unquoted.resize(raw.len() + 1, 0);
@@ -79,12 +83,12 @@ impl Records {
             let (result, _, bytes, ends) =
                 self.parser.read_record(&raw[read..], &mut self.unquoted[written..], &mut self.ends[cells..]);
             (read, written, cells) = (raw.len(), written + bytes, cells + ends);
-            if result != ReadRecordResult::InputEmpty || !may_go_on || read > ROW_BYTES {
+            if result != ReadRecordResult::InputEmpty
+                || !may_go_on
+                || !self.read_to_quote(&mut first.text, &mut further)
+            {
                 break result == ReadRecordResult::Record;
             }
-            let Some(line) = self.lines.next() else { break false };
-            first.text.push_str(&line.text);
-            further.push(line);
         };
         if closed
             && !self.are_rows(&first.text, &further)
@@ -104,6 +108,21 @@ impl Records {
         row
     }
 
+    /// Adds lines to `raw` up to the next that holds a quote, and says whether there was one.
+    fn read_to_quote(&mut self, raw: &mut String, further: &mut Vec<Line>) -> bool {
+        while raw.len() <= ROW_BYTES
+            && let Some(line) = self.lines.next()
+        {
+            raw.extend([&line.text, "\n"]);
+            let found = has_quote(&line);
+            further.push(line);
+            if found {
+                return true;
+            }
+        }
+        false
+    }
+
     /// Whether two stray quotes happen to enclose whole rows of a tab-separated file.
     fn are_rows(&self, raw: &str, further: &[Line]) -> bool {
         let Dialect { delimiter, width, .. } = self.dialect;
@@ -115,7 +134,7 @@ impl Records {
 
     /// The parsed row, unless text follows a closing quote, which the parser lets pass.
     fn checked(&self, raw: &Line, written: usize, cells: usize) -> Option<Row> {
-        let unquoted = str::from_utf8(&self.unquoted[..written]).ok()?;
+        let unquoted = utf8(&self.unquoted[..written])?;
         let mut row = Row::with_capacity(raw.number, written + cells, cells);
         let (mut rest, mut start) = (raw.text.as_bytes(), 0);
         for &end in &self.ends[..cells] {
@@ -133,6 +152,10 @@ impl Records {
     }
 }
 
+fn has_quote(line: &Line) -> bool {
+    memchr::memchr(b'"', line.text.as_bytes()).is_some()
+}
+
 impl Iterator for Records {
     type Item = Row;
 
@@ -147,8 +170,7 @@ impl Iterator for Records {
         {
             return Some(Row::failed(line.number, fault));
         }
-        let has_quote = self.dialect.quoting && memchr::memchr(b'"', line.text.as_bytes()).is_some();
-        let row = if has_quote { self.quoted(line) } else { self.split(line) };
+        let row = if self.dialect.quoting && has_quote(&line) { self.quoted(line) } else { self.split(line) };
         self.widest = self.widest.max(row.len());
         Some(if row.len() > COLUMNS { Row::failed(row.line, limits::too_many_columns()) } else { row })
     }

@@ -1,7 +1,7 @@
 //! Penn Treebank trees: `(3 (2 It) (4 (2 's) (3 lovely)))`. The root's label is the class.
 
 use crate::read::limits::{self, ROW_BYTES, TREE_DEPTH};
-use crate::read::source::{Line, Lines};
+use crate::read::lines::{Line, Lines};
 use crate::read::table::{Row, Table};
 use crate::{Break, Error, Input, Kind, Result, Text};
 

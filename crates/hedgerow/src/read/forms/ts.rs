@@ -2,8 +2,8 @@
 
 use crate::read::cell::{Mark, measurement};
 use crate::read::convert;
+use crate::read::lines::{Line, Lines};
 use crate::read::names::quoted;
-use crate::read::source::{Line, Lines};
 use crate::read::table::{Row, Table};
 use crate::{Error, Kind, Result};
 
