@@ -4,7 +4,8 @@ use std::io::{self, BufRead, Read};
 
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde::de::IgnoredAny;
+use serde_json::{Deserializer, Map, Value};
 
 use crate::read::cell::from_json;
 use crate::read::limits::{self, COLUMNS, ROW_BYTES};
@@ -224,17 +225,19 @@ fn nan_as_null(json: &str) -> String {
     json.split_inclusive('"').map(piece).collect()
 }
 
-/// Counts the lines that pass through it.
+/// Counts the lines that pass through it, and keeps a copy of them.
 struct Numbered {
     reader: Reader,
     line: u64,
+    copy: Vec<u8>,
 }
 
 impl Read for Numbered {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.reader.read(buffer).inspect(|&count| {
-            self.line += buffer[..count].iter().filter(|&&byte| byte == b'\n').count() as u64
-        })
+        let count = self.reader.read(buffer)?;
+        self.line += buffer[..count].iter().filter(|&&byte| byte == b'\n').count() as u64;
+        self.copy.extend(&buffer[..count]);
+        Ok(count)
     }
 }
 
@@ -242,17 +245,30 @@ impl Numbered {
     /// The next byte that is neither white space nor a comma, left unread.
     fn peek(&mut self) -> io::Result<Option<u8>> {
         loop {
+            self.copy.clear();
             match self.reader.fill_buf()?.first().copied() {
                 Some(byte) if byte.is_ascii_whitespace() || byte == b',' => self.read_exact(&mut [0])?,
                 next => return Ok(next),
             }
         }
     }
+
+    /// The value after a `peek`. Its end is found first, since a parsed value is many times its size in the file.
+    fn value(&mut self) -> Result<Value> {
+        let line = self.line;
+        let end =
+            IgnoredAny::deserialize(&mut Deserializer::from_reader(self.by_ref().take(ROW_BYTES as u64)));
+        if self.copy.len() >= ROW_BYTES {
+            return Err(limits::row_too_long().at_line(line));
+        }
+        end.and_then(|_| Value::deserialize(&mut Deserializer::from_slice(&self.copy)))
+            .map_err(|cause| invalid(&cause, line))
+    }
 }
 
 /// The elements of an array, or values that follow one another, one at a time. They end at the first error.
 fn values(reader: Reader, in_array: bool) -> Records {
-    let mut reader = Numbered { reader, line: 1 };
+    let mut reader = Numbered { reader, line: 1, copy: Vec::new() };
     let (mut depth, mut ended) = (0, false);
     let mut next = move |line: &mut u64| loop {
         let byte = reader.peek().map_err(io_error)?;
@@ -266,14 +282,7 @@ fn values(reader: Reader, in_array: bool) -> Records {
             }
             (Some(b'['), 0) if in_array => depth = 1,
             (Some(b']'), 1) => depth = 0,
-            _ => {
-                let mut limited = reader.by_ref().take(ROW_BYTES as u64);
-                let value = Value::deserialize(&mut serde_json::Deserializer::from_reader(&mut limited));
-                let too_long = limited.limit() == 0;
-                return value.map(Some).map_err(|cause| {
-                    if too_long { limits::row_too_long().at_line(*line) } else { invalid(&cause, *line) }
-                });
-            }
+            _ => return reader.value().map(Some),
         }
         reader.reader.consume(1);
     };
