@@ -8,8 +8,9 @@ use hedgerow_nn::Matrix;
 use hedgerow_nn::math::add_scaled;
 use hedgerow_nn::product::{multiply_add, view, view_mut};
 use hedgerow_nn::transformer::{Encoded, Transformer, Wanted};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Serialize};
 
+use super::checked_on_load;
 use super::checkpoint::{Checkpoint, read_json};
 use super::hub::Files;
 use crate::encode::picture::{Colour, decode, scale};
@@ -241,17 +242,7 @@ fn bicubic_taps(target: usize, targets: usize, sources: usize) -> [(usize, f32);
     })
 }
 
-impl Serialize for ImageBackbone {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Self::serialize(self, serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for ImageBackbone {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::deserialize(deserializer)?.checked().map_err(de::Error::custom)
-    }
-}
+checked_on_load!(ImageBackbone);
 
 #[cfg(test)]
 mod tests {

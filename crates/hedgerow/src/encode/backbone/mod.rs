@@ -22,3 +22,21 @@ fn unusable(cause: impl std::fmt::Display) -> Error {
          saved by the transformers library as safetensors",
     )
 }
+
+/// Completes `#[serde(remote = "Self")]` so that the type's `checked` method sees whatever is loaded.
+macro_rules! checked_on_load {
+    ($backbone:ty) => {
+        impl serde::Serialize for $backbone {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                Self::serialize(self, serializer)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $backbone {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                Self::deserialize(deserializer)?.checked().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+use checked_on_load;

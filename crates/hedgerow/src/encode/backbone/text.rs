@@ -8,8 +8,9 @@ use hedgerow_nn::Matrix;
 use hedgerow_nn::math::add_scaled;
 use hedgerow_nn::transformer::{Encoded, Transformer, Wanted};
 use rayon::prelude::*;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Serialize};
 
+use super::checked_on_load;
 use super::checkpoint::{Checkpoint, Family, read_json};
 use super::hub::Files;
 use super::tokenizer::Tokenizer;
@@ -183,17 +184,7 @@ fn windows(ids: &[u32], room: usize) -> impl ExactSizeIterator<Item = &[u32]> {
     (0..count).map(move |window| &ids[window * ids.len() / count..(window + 1) * ids.len() / count])
 }
 
-impl Serialize for TextBackbone {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Self::serialize(self, serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for TextBackbone {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::deserialize(deserializer)?.checked().map_err(de::Error::custom)
-    }
-}
+checked_on_load!(TextBackbone);
 
 #[cfg(test)]
 mod tests {
