@@ -36,6 +36,8 @@ pub use idn::Solver;
 pub use metrics::Evaluation;
 pub use model::{BranchInfo, Info, Model, ModelFile, OutputInfo};
 pub use monitor::{Monitor, Observer};
+#[doc(hidden)]
+pub use neighbours::Index;
 pub use prediction::{Answer, Named, Prediction};
 pub use read::Dataset;
 pub use train::{CrossValidation, Curve, Method, Spread, TrainOptions, Training, crossval};

@@ -19,6 +19,7 @@ pub mod solve;
 pub mod transformer;
 
 pub use matrix::Matrix;
+pub use packed::{ByteRows, byte_dot};
 
 /// The random number generator. Its stream for a seed is the same on every platform.
 pub type Rng = rand::rngs::Xoshiro256PlusPlus;

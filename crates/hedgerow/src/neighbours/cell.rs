@@ -220,6 +220,9 @@ impl Cell {
                     !own_group
                 });
             });
+            if self.points.outputs() == 0 {
+                continue;
+            }
             kernel.apply(&mut tile);
             let coefficients = self.coefficients.view().subrows(first, tile.columns());
             multiply_add(responses.view_mut(), tile.view(), coefficients, 1.0);

@@ -6,6 +6,7 @@
 
 mod cell;
 mod factor;
+mod index;
 mod partition;
 mod points;
 mod respond;
@@ -23,6 +24,7 @@ use serde::{Deserialize, Serialize};
 
 use self::cell::Cell;
 pub(crate) use self::cell::Kernel;
+pub use self::index::Index;
 use self::partition::{centre, partition, route};
 pub(crate) use self::points::{Points, Tag};
 pub(crate) use self::respond::{Found, Responses};
@@ -61,7 +63,7 @@ impl Neighbourhood {
         let parts = if points.len() <= affordable.min(EXACT_ROWS) {
             vec![points]
         } else {
-            partition(points, (affordable / 2).min(crate::knob("CELL", CELL_ROWS as f32) as usize))
+            partition(points, (affordable / 2).min(CELL_ROWS))
         };
         let cells = parts.into_iter().map(Cell::new).collect();
         let mut neighbourhood = Self { kernel, cells, centres: Matrix::default() };

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use half::f16;
-use hedgerow_nn::product::{multiply, view, view_mut};
-use hedgerow_nn::{Matrix, vectorised};
+
+use hedgerow_nn::{ByteRows, Matrix, byte_dot, vectorised};
 use serde::{Deserialize, Serialize};
 
 use crate::Task;
@@ -52,7 +52,7 @@ impl Points {
                 vectorised!(for (code, value) in codes.iter_mut().zip(vector) {
                     *code = (value / scale).round_ties_even() as i8;
                 });
-                let squared_length = scale * scale * vectorised!(code_dot(codes, codes));
+                let squared_length = scale * scale * vectorised!(byte_dot(codes, codes)) as f32;
                 Tag { weight: 1.0, scale, squared_length, ..Tag::default() }
             })
             .collect();
@@ -133,18 +133,16 @@ impl Points {
     /// Prepares to measure distances from `rows` of these points.
     pub fn ruler(&self, rows: impl Iterator<Item = usize>) -> Ruler {
         let rows: Vec<usize> = rows.collect();
-        let codes = self.codes.select(&rows);
-        Ruler { wide: codes.map(f32::from), codes, tags: rows.iter().map(|&row| self.tags[row]).collect() }
+        Ruler {
+            codes: ByteRows::new(self.codes.select(&rows)),
+            tags: rows.iter().map(|&row| self.tags[row]).collect(),
+        }
     }
 }
 
 /// A few points from which distances are measured.
-///
-/// Products are taken on the whole-numbered codes. Up to about a thousand dimensions their sums are
-/// exact, so a distance does not depend on what else is in the batch.
 pub(crate) struct Ruler {
-    codes: Matrix<i8>,
-    wide: Matrix,
+    codes: ByteRows,
     tags: Vec<Tag>,
 }
 
@@ -155,28 +153,8 @@ impl Ruler {
 
     /// Squared distances to `rows` of `keys`, a row for each point of the ruler.
     pub fn distances(&self, keys: &Points, rows: Range<usize>) -> Matrix {
-        // For so few points, widening the keys would cost more than the product itself.
-        const FEW: usize = 4;
         let width = keys.codes.columns();
-        let key_codes = &keys.codes.values()[rows.start * width..rows.end * width];
-        let mut out = Matrix::zeros(self.tags.len(), rows.len());
-        if self.tags.len() <= FEW {
-            vectorised!(for (dots, codes) in out.iter_rows_mut().zip(self.codes.iter_rows()) {
-                for (dot, key) in dots.iter_mut().zip(key_codes.chunks_exact(width)) {
-                    *dot = code_dot(codes, key);
-                }
-            });
-        } else {
-            let mut wide = vec![0.0; key_codes.len()];
-            vectorised!(for (wide, &code) in wide.iter_mut().zip(key_codes) {
-                *wide = f32::from(code);
-            });
-            multiply(
-                view_mut(out.values_mut(), rows.len()),
-                self.wide.view(),
-                view(&wide, width).transpose(),
-            );
-        }
+        let mut out = self.codes.dots(&keys.codes.values()[rows.start * width..rows.end * width]);
         let (scales, lengths): (Vec<f32>, Vec<f32>) =
             keys.tags[rows].iter().map(|tag| (tag.scale, tag.squared_length)).unzip();
         vectorised!(for (row, tag) in out.iter_rows_mut().zip(&self.tags) {
@@ -186,11 +164,6 @@ impl Ruler {
         });
         out
     }
-}
-
-#[inline(always)]
-fn code_dot(a: &[i8], b: &[i8]) -> f32 {
-    a.iter().zip(b).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum::<i32>() as f32
 }
 
 mod tags_as_bytes {

@@ -15,6 +15,11 @@ const PROBES: usize = 3;
 /// How many neighbours vote.
 const VOTERS: usize = 16;
 
+/// The row of each query that is stored, by its cell and content.
+type Stored = FxHashMap<(usize, u64), usize>;
+/// A cell and its response.
+type Opinion = (u32, Vec<f32>);
+
 /// A stored point near a query.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Found {
@@ -39,7 +44,7 @@ pub(crate) struct Responses {
 impl Neighbourhood {
     /// The responses to new inputs.
     pub fn respond(&self, queries: &Points) -> Responses {
-        self.respond_with(queries, None, PROBES)
+        self.respond_with(queries, None)
     }
 
     /// The responses to points that may be stored, each as if its group were not: the leak-free
@@ -52,21 +57,26 @@ impl Neighbourhood {
                 stored.insert((cell, points.tags[row].content), row);
             }
         }
-        self.respond_with(queries, Some(&stored), PROBES)
+        self.respond_with(queries, Some(&stored))
     }
 
     /// The tag, target and readout coefficients of a point that was found.
     pub fn look_up(&self, found: &Found) -> (&Tag, &[f16], &[f32]) {
         let (cell, row) = (&self.cells[found.cell as usize], found.row as usize);
-        (&cell.points.tags[row], cell.points.targets.row(row), cell.coefficients.row(row))
+        (self.tag(found), cell.points.targets.row(row), cell.coefficients.row(row))
     }
 
-    fn respond_with(
+    pub(super) fn tag(&self, found: &Found) -> &Tag {
+        &self.cells[found.cell as usize].points.tags[found.row as usize]
+    }
+
+    /// For each query, its nearest points and the response of each cell that it asked.
+    pub(super) fn ask_cells(
         &self,
         queries: &Points,
-        stored: Option<&FxHashMap<(usize, u64), usize>>,
+        stored: Option<&Stored>,
         probes: usize,
-    ) -> Responses {
+    ) -> (Vec<Vec<Found>>, Vec<Vec<Opinion>>) {
         let routed = route(queries, &self.centres, probes);
         let bands: Vec<(usize, &[usize])> = (routed.iter().enumerate())
             .flat_map(|(cell, rows)| rows.chunks(QUERY_BAND).map(move |rows| (cell, rows)))
@@ -101,14 +111,19 @@ impl Neighbourhood {
             }
         }
 
+        nearest.par_iter_mut().with_min_len(QUERY_BAND).for_each(share_the_vote);
+        (nearest, opinions)
+    }
+
+    fn respond_with(&self, queries: &Points, stored: Option<&Stored>) -> Responses {
+        let (nearest, opinions) = self.ask_cells(queries, stored, PROBES);
         let outputs = self.cells[0].points.outputs();
         let (mut kernel, mut vote) =
             (Matrix::zeros(queries.len(), outputs), Matrix::zeros(queries.len(), outputs));
         (kernel.values_mut().par_chunks_mut(outputs).zip(vote.values_mut().par_chunks_mut(outputs)))
-            .zip(nearest.par_iter_mut().zip(&opinions))
+            .zip(nearest.par_iter().zip(&opinions))
             .with_min_len(QUERY_BAND)
             .for_each(|((kernel, vote), (nearest, opinions))| {
-                share_the_vote(nearest);
                 self.count_the_vote(nearest, vote);
                 join_opinions(opinions, nearest, kernel);
             });
@@ -137,10 +152,11 @@ fn share_the_vote(nearest: &mut Vec<Found>) {
 }
 
 /// Averages the cells' responses, leaning towards the cells that hold the query's neighbours.
-fn join_opinions(opinions: &[(u32, Vec<f32>)], nearest: &[Found], joined: &mut [f32]) {
-    let floor = crate::knob("FLOOR", 0.1);
-    let say =
-        |cell: u32| floor + nearest.iter().filter(|found| found.cell == cell).map(|f| f.share).sum::<f32>();
+fn join_opinions(opinions: &[Opinion], nearest: &[Found], joined: &mut [f32]) {
+    const LEAST_SAY: f32 = 0.1;
+    let say = |cell: u32| {
+        LEAST_SAY + nearest.iter().filter(|found| found.cell == cell).map(|f| f.share).sum::<f32>()
+    };
     let total: f32 = opinions.iter().map(|&(cell, _)| say(cell)).sum();
     opinions.iter().for_each(|(cell, response)| add_scaled(joined, response, say(*cell) / total));
 }

@@ -5,7 +5,7 @@ use hedgerow_nn::vectorised;
 use rayon::prelude::*;
 
 /// Queries that share one pass over the keys.
-pub(super) const QUERY_BAND: usize = 128;
+pub(super) const QUERY_BAND: usize = 192;
 /// Keys per product, so that a band's distances stay in cache while they are scanned.
 pub(super) const KEY_TILE: usize = 512;
 

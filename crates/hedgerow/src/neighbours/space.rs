@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Points;
 
 /// Wider features are reduced to this many principal directions.
-const DIMENSIONS: usize = 384;
+const DIMENSIONS: usize = 512;
 /// With fewer rows the principal directions are too unsure, and the features are kept whole.
 const ROWS_TO_REDUCE: usize = 1500;
 /// Standard scores are compressed beyond this, so that one wild feature cannot decide every distance.
@@ -49,9 +49,8 @@ impl Space {
         let weights = emphasis.iter().map(|weight| weight / length).collect();
         let mut space =
             Self { scaling: Matrix::from_rows(width, [means, inverses, weights]), projection: None };
-        let dimensions = crate::knob("DIMS", DIMENSIONS as f32) as usize;
-        if width > dimensions && sample.rows() >= ROWS_TO_REDUCE {
-            space.projection = Some(principal_span(&space.standardise(sample.clone()), dimensions));
+        if width > DIMENSIONS && sample.rows() >= ROWS_TO_REDUCE {
+            space.projection = Some(principal_span(&space.standardise(sample.clone()), DIMENSIONS));
         }
         space
     }

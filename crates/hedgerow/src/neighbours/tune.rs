@@ -20,9 +20,6 @@ fn kernel((sharpness, ridge): Powers) -> Kernel {
 
 /// Walks downhill on the grid from a kernel that suits most data. `points` must be in random order.
 pub(super) fn choose_kernel(points: &Points, task: Task, monitor: &Monitor) -> Result<Kernel> {
-    if crate::knob("SHARP", 0.0) > 0.0 {
-        return Ok(Kernel { sharpness: crate::knob("SHARP", 0.0), ridge: crate::knob("RIDGE", 0.2) });
-    }
     let sample = points.select(&Vec::from_iter(0..points.len().min(SAMPLE_ROWS)));
     let judged = sample.can_be_judged(task, sample.entries());
     let mut errors = FxHashMap::default();
@@ -43,7 +40,7 @@ pub(super) fn choose_kernel(points: &Points, task: Task, monitor: &Monitor) -> R
             let next = (best.0.0 + step.0, best.0.1 + step.1);
             if (-5..=6).contains(&next.0) && (-10..=3).contains(&next.1) {
                 let error = error_at(next)?;
-                if error < best.1 * 0.9995 {
+                if error < best.1 * 0.999 {
                     best = (next, error);
                     continue 'walk;
                 }

@@ -6,12 +6,14 @@
 //!
 //! A row's result depends on no other row, which makes an input's result the same in any batch.
 
+mod bytes;
 mod kernel;
 mod lanes;
 mod linear;
 mod quantise;
 pub(crate) mod tile;
 
+pub use bytes::{ByteRows, byte_dot};
 pub(crate) use kernel::{Kernel, with_vnni};
 pub(crate) use lanes::{LANES, Lanes, Line, STRIP, VECTORS, Vectors, Words, lines, load, store};
 pub(crate) use linear::{Linear, Operand, Output};

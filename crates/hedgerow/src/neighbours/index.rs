@@ -1,0 +1,29 @@
+//! The neighbourhood's search on its own, so that it can be raced against other libraries.
+
+use hedgerow_nn::Matrix;
+
+use super::cell::{Cell, Kernel};
+use super::{CELL_ROWS, EXACT_ROWS, Neighbourhood, Points, partition};
+
+/// Vectors stored as a model stores them, without targets.
+pub struct Index(Neighbourhood);
+
+impl Index {
+    /// Stores the rows of `vectors`.
+    pub fn new(vectors: &Matrix) -> Self {
+        let mut points = Points::quantise(vectors);
+        points.tags.iter_mut().zip(0..).for_each(|(tag, row)| tag.row = row);
+        let parts = if points.len() <= EXACT_ROWS { vec![points] } else { partition(points, CELL_ROWS) };
+        let (kernel, cells) =
+            (Kernel { sharpness: 1.0, ridge: 1.0 }, parts.into_iter().map(Cell::new).collect());
+        let mut neighbourhood = Neighbourhood { kernel, cells, centres: Matrix::default() };
+        neighbourhood.find_centres();
+        Self(neighbourhood)
+    }
+
+    /// For each query, the rows nearest to it in the `probes` nearest cells.
+    pub fn search(&self, queries: &Matrix, probes: usize) -> Vec<Vec<u64>> {
+        let (nearest, _) = self.0.ask_cells(&Points::quantise(queries), None, probes);
+        nearest.iter().map(|nearest| nearest.iter().map(|found| self.0.tag(found).row).collect()).collect()
+    }
+}
