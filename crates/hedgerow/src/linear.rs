@@ -71,7 +71,7 @@ impl Corpus {
         weights: &[f32],
     ) -> Vec<f32> {
         let hinge = loss != Loss::Squared;
-        let ridge = if hinge { crate::knob("NGH", 0.5) } else { crate::knob("NGR", 1.0) };
+        let ridge = if hinge { 0.5 } else { 1.0 };
         let mut table = vec![[0.0f32; LANES]; self.vocabulary.len() + 1];
         let mut duals = vec![[0.0f32; LANES]; self.rows.len()];
         vectorised!(for _ in 0..PASSES {
@@ -100,7 +100,7 @@ impl Corpus {
             }
         });
         // A margin of 1 is worth a logit of a few.
-        let gain = if hinge { crate::knob("NGG", 3.0) } else { 1.0 };
+        let gain = if hinge { 3.0 } else { 1.0 };
         table.as_flattened().iter().map(|weight| gain * weight).collect()
     }
 }

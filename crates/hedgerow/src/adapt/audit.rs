@@ -6,12 +6,12 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::blend::Opinions;
-use crate::outputs::Outputs;
+use crate::outputs::{Outputs, labels_in};
 use crate::train::{Plan, Prepared};
-use crate::{Answer, Dataset, Id, Monitor, Named, Prediction, Result, Target, TrainOptions};
+use crate::{Answer, Dataset, Id, Monitor, Named, Prediction, Result, Target, Task, TrainOptions};
 
 /// A label is reported once the doubt about it passes this.
-const LEAST_DOUBT: f32 = 0.25;
+const LEAST_DOUBT: f32 = 0.4;
 /// An outlier lies this many robust deviations further from its nearest neighbour than is usual.
 const OUTLIER_DEVIATIONS: f32 = 4.0;
 /// The score of a duplicate that agrees with its original, which does little harm.
@@ -78,14 +78,10 @@ pub fn audit(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Re
     let mut prepared = Prepared::new(dataset, &options, &Plan::default(), monitor)?;
     // Wrong labels mislead the verdicts on their neighbours, so a second pass hardly listens to suspects.
     let first_pass = verdicts(&prepared, &options, monitor)?;
-    let verdicts = if crate::knob("PASS2", 1.0) > 0.0 {
-        for (tag, verdict) in prepared.points.tags.iter_mut().zip(first_pass) {
-            tag.weight *= (1.0 - verdict.doubt.max(0.0)).powi(2).max(0.01);
-        }
-        verdicts(&prepared, &options, monitor)?
-    } else {
-        first_pass
-    };
+    for (tag, verdict) in prepared.points.tags.iter_mut().zip(first_pass) {
+        tag.weight *= (1.0 - verdict.doubt.max(0.0)).powi(2).max(0.01);
+    }
+    let verdicts = verdicts(&prepared, &options, monitor)?;
 
     let index = |row: usize| prepared.points.tags[row].row as usize - 1;
     let mut originals = FxHashMap::<u64, usize>::default();
@@ -151,8 +147,15 @@ fn verdicts(prepared: &Prepared, options: &TrainOptions, monitor: &Monitor) -> R
         let responses = head.neighbourhood.respond_left_out(&points);
         let predictions =
             head.decide(&prepared.outputs, &Opinions { points: &points, responses: &responses, frozen: &[] });
-        for ((&row, prediction), nearest) in rows.iter().zip(predictions).zip(&responses.nearest) {
-            let doubt = if judged[row] { doubt(&prediction, &prepared.examples[row].target) } else { 0.0 };
+        for (place, (&row, prediction)) in rows.iter().zip(predictions).enumerate() {
+            let nearest = &responses.nearest[place];
+            let doubt = match labels_in(points.targets.row(place)).next() {
+                _ if !judged[row] => 0.0,
+                Some(class) if prepared.outputs.task == Task::Class => {
+                    class_doubt(class, responses.kernel.row(place), responses.vote.row(place))
+                }
+                _ => doubt(&prediction, &prepared.examples[row].target),
+            };
             let isolation = nearest
                 .first()
                 .map_or(0.0, |found| found.distance + prepared.points.tags[row].outside)
@@ -164,7 +167,16 @@ fn verdicts(prepared: &Prepared, options: &TrainOptions, monitor: &Monitor) -> R
     Ok(verdicts)
 }
 
-/// How strongly `prediction` speaks against `given`: at most 1, and below 0 where it agrees.
+/// How strongly the neighbours speak against a class: at most 1, and at most 0 where they agree. A hard
+/// example has a strong rival too, so what marks a wrong label is chiefly that nothing near supports it.
+fn class_doubt(class: usize, responses: &[f32], votes: &[f32]) -> f32 {
+    let rivals = responses.iter().enumerate().filter(|&(other, _)| other != class);
+    let rival = rivals.fold(0.0, |best, (_, &response)| response.max(best));
+    let doubt = 0.25 * rival + 0.7 * (1.0 - responses[class] - votes[class].sqrt());
+    doubt.min(if rival > responses[class] { 1.0 } else { 0.0 })
+}
+
+/// The same for ratings and for sets of labels.
 fn doubt(prediction: &Prediction, given: &Target) -> f32 {
     let is_given = |label: &str| given.labels().iter().any(|it| it == label);
     let greatest = |doubts: &mut dyn Iterator<Item = f32>| doubts.fold(-1.0, f32::max);
@@ -174,22 +186,17 @@ fn doubt(prediction: &Prediction, given: &Target) -> f32 {
             let cases = ratings.values().iter().zip(intervals.values()).zip(values);
             greatest(
                 &mut cases
-                    .map(|((rating, [low, high]), value)| 1.0 - 0.75 * (high - low) / (value - rating).abs()),
+                    .map(|((rating, [low, high]), value)| 1.0 - 0.6 * (high - low) / (value - rating).abs()),
             )
         }
-        (Answer::Labels { scores, .. }, _) => {
+        _ => {
+            let scores = prediction.values();
             // Most labels are rare, so even a true one seldom scores high: it is doubted only against a rival.
             let rival =
                 greatest(&mut scores.iter().filter(|(label, _)| !is_given(label)).map(|(_, score)| score));
             let support =
                 greatest(&mut scores.iter().filter(|(label, _)| is_given(label)).map(|(_, score)| score));
-            (2.0 * rival - 1.0).max(rival - support.max(0.0) - LEAST_DOUBT)
-        }
-        _ => {
-            let best = |given: bool| {
-                greatest(&mut prediction.values().iter().filter(|it| is_given(it.0) == given).map(|it| it.1))
-            };
-            best(false).max(0.0) - best(true)
+            (2.0 * rival - 1.2).max(rival - 4.0 * support.max(0.0) - 0.1)
         }
     }
 }

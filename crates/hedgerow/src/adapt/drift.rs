@@ -48,6 +48,8 @@ pub(super) struct Shift {
     pub cause: Cause,
     /// For each row since the shift began, how well it shows the change.
     pub telling: Vec<f32>,
+    /// How many consecutive errors were worth one independent error before the shift.
+    pub error_redundancy: f64,
 }
 
 /// Running totals up to a row, so that any stretch's totals are one subtraction.
@@ -63,7 +65,7 @@ struct Totals {
 struct Noise {
     variance: f64,
     bound: f64,
-    /// How many consecutive rows are worth one independent row, for the inputs and each rate.
+    /// How many consecutive rows are worth one independent row, for each rate and for the inputs.
     redundancy: [f64; 3],
 }
 
@@ -125,7 +127,8 @@ impl Detector {
         let strengths =
             (1..=longest.min(2 * WINDOWS[3])).map(|window| (self.evidence(cause, window, &noise), window));
         let (_, window) = strengths.max_by(|a, b| a.0.total_cmp(&b.0))?;
-        let shift = Shift { cause, telling: self.telling(cause, window) };
+        let shift =
+            Shift { cause, telling: self.telling(cause, window), error_redundancy: noise.redundancy[1] };
         *self = Self::default();
         Some(shift)
     }

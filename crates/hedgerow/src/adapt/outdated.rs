@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::drift::{Cause, Shift};
 use crate::model::Predictor;
 use crate::outputs::labels_in;
 use crate::{Monitor, Result, Task};
@@ -27,14 +28,22 @@ pub(super) struct Aftermath {
     /// The model's row number at which the shift began.
     began: u64,
     errors_rose: bool,
+    /// Where errors come in bursts anyway, only a long run of them contradicts a class.
+    least_predictions: usize,
     /// Per class: how often it was predicted, and how often wrongly.
     predictions: FxHashMap<usize, (usize, usize)>,
     cleared: FxHashSet<usize>,
 }
 
 impl Aftermath {
-    pub fn new(began: u64, errors_rose: bool) -> Self {
-        Self { began, errors_rose, predictions: FxHashMap::default(), cleared: FxHashSet::default() }
+    pub fn new(began: u64, shift: &Shift) -> Self {
+        Self {
+            began,
+            errors_rose: shift.cause == Cause::Errors,
+            least_predictions: (100.0 * (shift.error_redundancy - 1.5)) as usize,
+            predictions: FxHashMap::default(),
+            cleared: FxHashSet::default(),
+        }
     }
 
     pub fn note(&mut self, outcome: Outcome) {
@@ -67,7 +76,7 @@ impl Aftermath {
             .collect();
         entries.sort_unstable_by(|a, b| b.cmp(a));
         let (mut counts, mut outdated) = (FxHashMap::<usize, usize>::default(), FxHashSet::default());
-        let recent = crate::knob("RECENT", RECENT_PER_CLASS as f32) as usize * if by_class { 1 } else { 2 };
+        let recent = RECENT_PER_CLASS * if by_class { 1 } else { 2 };
         for (row, class) in entries {
             let count = counts.entry(class).or_default();
             *count += 1;
@@ -88,13 +97,16 @@ impl Aftermath {
 
     /// The classes whose predictions are now mostly wrong, far beyond chance.
     fn contradicted(&self, usual_error: f64) -> BTreeSet<usize> {
+        const MOSTLY: f64 = 0.7;
+        /// About one chance in a thousand.
         const EVIDENCE: f64 = 6.9;
         let usual = usual_error.clamp(0.1, 0.9);
         let is_contradicted = |count: usize, wrong: usize| {
             let rate = wrong as f64 / count as f64;
             let term =
                 |seen: f64, expected: f64| if seen > 0.0 { seen * (seen / expected).ln() } else { 0.0 };
-            rate > usual.max(crate::knob("WRONG", 0.7).into())
+            count >= self.least_predictions
+                && rate > usual.max(MOSTLY)
                 && count as f64 * (term(rate, usual) + term(1.0 - rate, 1.0 - usual)) >= EVIDENCE
         };
         let classes = self.predictions.iter().filter(|(_, (count, wrong))| is_contradicted(*count, *wrong));

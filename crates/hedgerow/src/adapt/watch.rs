@@ -243,7 +243,7 @@ impl Watcher {
         let mut since: Vec<(&Seen, f32)> =
             self.recent.iter().rev().zip(shift.telling.iter().rev().copied()).collect();
         let first = since[since.len() - 1].0;
-        let mut aftermath = Aftermath::new(first.model_row, shift.cause == Cause::Errors);
+        let mut aftermath = Aftermath::new(first.model_row, shift);
         since.iter().filter_map(|(seen, _)| seen.outcome).for_each(|outcome| aftermath.note(outcome));
         self.aftermath = self.options.adapt.then_some(aftermath);
         self.summary.alarms += 1;

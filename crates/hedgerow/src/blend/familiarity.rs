@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::neighbours::{Points, Responses};
+use crate::neighbours::Responses;
 use crate::network::Loss;
 
 /// How many quantiles of the reference are kept.
@@ -19,14 +19,13 @@ pub(super) struct Familiarity {
 
 /// Two signs of strangeness for each query: the distance to the nearest example, and how little the
 /// readout supports any one class.
-pub(super) fn signs(loss: Loss, queries: &Points, responses: &Responses) -> Vec<Option<[f32; 2]>> {
+pub(super) fn signs(loss: Loss, responses: &Responses) -> Vec<Option<[f32; 2]>> {
     let several_classes = loss == Loss::CrossEntropy && responses.kernel.columns() > 1;
-    (responses.nearest.iter().zip(responses.kernel.iter_rows()).zip(&queries.tags))
-        .map(|((nearest, response), tag)| {
+    (responses.nearest.iter().zip(responses.kernel.iter_rows()))
+        .map(|(nearest, response)| {
             let support =
                 if several_classes { response.iter().copied().fold(0.0, f32::max).min(1.0) } else { 0.0 };
-            let distance = nearest.first()?.distance + crate::knob("OUTSIDE", 0.0) * tag.outside;
-            Some([distance.sqrt(), -support])
+            Some([nearest.first()?.distance.sqrt(), -support])
         })
         .collect()
 }

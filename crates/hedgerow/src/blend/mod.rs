@@ -105,28 +105,24 @@ impl Blend {
         };
         blend.decision =
             Decision::fit(loss, &blend.scores(loss, ledger).select(&judged), &targets.select(&judged));
-        let signs = familiarity::signs(loss, ledger.points, ledger.responses);
+        let signs = familiarity::signs(loss, ledger.responses);
         blend.familiarity = Familiarity::fit(&signs.into_iter().flatten().collect::<Vec<_>>());
         blend
     }
 
     /// A few hundred rows cannot place many weights, so these start from what the neighbourhood earned.
     fn full_beliefs(&self, branches: usize, with_neighbours: bool) -> Vec<Belief> {
-        let spread = crate::knob("SPREAD", 0.2);
-        let frozen_share = crate::knob("SHARE", 0.4);
-        let near = (0..NEAR_SIGNALS).map(|signal| Belief {
-            mean: if with_neighbours { (1.0 - frozen_share) * self.near.weight(signal) } else { 0.0 },
-            spread: if signal < KERNEL {
-                0.5
-            } else if with_neighbours {
-                spread
-            } else {
-                0.0
-            },
-            signed: signal < KERNEL,
+        const SPREAD: f32 = 0.2;
+        const FROZEN_SHARE: f32 = 0.3;
+        let near = (0..NEAR_SIGNALS).map(|signal| {
+            let mean = if with_neighbours { (1.0 - FROZEN_SHARE) * self.near.weight(signal) } else { 0.0 };
+            match signal {
+                ..KERNEL => Belief { mean, spread: 0.5, signed: true },
+                _ => Belief { mean, spread: if with_neighbours { SPREAD } else { 0.0 }, signed: false },
+            }
         });
         let (mean, spread) =
-            if with_neighbours { (frozen_share / branches as f32, spread) } else { (1.0, 0.5) };
+            if with_neighbours { (FROZEN_SHARE / branches as f32, SPREAD) } else { (1.0, 0.5) };
         near.chain(std::iter::repeat_n(Belief { mean, spread, signed: false }, branches)).collect()
     }
 
@@ -134,7 +130,7 @@ impl Blend {
     fn near_signals(&self, loss: Loss, responses: &Responses) -> Vec<Matrix> {
         let (rows, outputs) = (responses.kernel.rows(), responses.kernel.columns());
         // A ridge response estimates a probability, but strays past 0 and 1.
-        let positive = |value: f32| (value + (value * value + crate::knob("EPS", 0.002)).sqrt()) / 2.0;
+        let positive = |value: f32| (value + (value * value + 0.002).sqrt()) / 2.0;
         let as_logit = |response: &Matrix| match loss {
             Loss::CrossEntropy => {
                 let gain = 3.0 + (outputs as f32).ln() * 1.5;
@@ -183,7 +179,7 @@ impl Blend {
 
     /// The predictions that `scores` amount to.
     pub fn predictions(&self, outputs: &Outputs, opinions: &Opinions, scores: &Matrix) -> Vec<Prediction> {
-        let signs = familiarity::signs(outputs.loss(), opinions.points, opinions.responses);
+        let signs = familiarity::signs(outputs.loss(), opinions.responses);
         (scores.iter_rows().zip(signs))
             .map(|(scores, signs)| {
                 let familiarity = self.familiarity.of(signs);

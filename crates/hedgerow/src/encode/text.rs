@@ -57,8 +57,9 @@ impl TextEncoder {
 
     pub fn emphasis(&self) -> Option<Vec<f32>> {
         let Self::Pretrained(backbone) = self else { return None };
+        // The last layer knows the meaning and the others the wording, and each gets half of a distance.
         let mut emphasis = vec![1.0; backbone.layers() * backbone.width()];
-        emphasis.extend(std::iter::repeat_n(crate::knob("LAST", 1.0), backbone.width()));
+        emphasis.extend(std::iter::repeat_n((backbone.layers() as f32).sqrt(), backbone.width()));
         Some(emphasis)
     }
 

@@ -53,6 +53,7 @@ impl Predictor {
             })
             .collect();
         let (inputs, identities): (Vec<&Input>, Vec<Identity>) = good.into_iter().unzip();
+
         let mut points = self.space.place(pooled);
         for (tag, identity) in points.tags.iter_mut().zip(identities) {
             (tag.content, tag.twin, tag.group) = (identity.content, identity.twin, identity.twin);
