@@ -1,0 +1,84 @@
+//! Validation figures and confidence must not be flattered by twins, groups or the future.
+
+use hedgerow::{Answer, Dataset, Input, Kind, Method, Monitor, Task, crossval};
+use hedgerow_nn::Rng;
+use rand::{RngExt, SeedableRng};
+
+use crate::made_up::{dataset, options, predict, target, train};
+
+fn with_random_labels(mut data: Dataset) -> Dataset {
+    let mut rng = Rng::seed_from_u64(9);
+    data.examples.iter_mut().for_each(|example| example.target = target(Task::Class, rng.random_range(0..3)));
+    data
+}
+
+fn crossval_accuracy(data: &Dataset) -> (&'static str, f32) {
+    let result = crossval(data, 4, &options(data.schema.kind, Method::Blend), &Monitor::default()).unwrap();
+    (result.split, result.figures[0].mean)
+}
+
+#[test]
+fn shuffled_labels_score_at_chance_even_when_every_row_has_a_twin() {
+    let mut data = with_random_labels(dataset(Kind::Text, Task::Class, 400, 1));
+    for (index, mut twin) in data.examples.clone().into_iter().enumerate() {
+        let Input::Text(text) = &mut twin.input else { unreachable!() };
+        if index % 2 == 0 {
+            text.text = text.text.replace('.', "!").replace(',', "");
+        }
+        data.examples.push(twin);
+    }
+    assert!(crossval_accuracy(&data).1 < 0.45);
+    for method in [Method::Blend, Method::Regional, Method::Idn] {
+        let model = train(&data, method);
+        assert!(model.info().unwrap().training.validation.headline()[0].1 < 0.5, "{method}");
+        let predictions = predict(&model, &dataset(Kind::Text, Task::Class, 100, 2).examples);
+        let confidence = |it: &hedgerow::Prediction| {
+            if let Answer::Class { confidence, .. } = it.answer { confidence } else { 1.0 }
+        };
+        assert!(predictions.iter().map(confidence).sum::<f32>() < 48.0, "{method}");
+    }
+}
+
+/// Runs of ten nearly equal rows that share a random label.
+fn runs() -> Dataset {
+    let mut data = with_random_labels(dataset(Kind::Vector, Task::Class, 120, 1));
+    let run = |first: &hedgerow::Example| {
+        let nudged = |step: usize| {
+            let Input::Vector(values) = &first.input else { unreachable!() };
+            hedgerow::Example {
+                input: Input::Vector(values.iter().map(|it| it + 3e-3 * step as f32).collect()),
+                ..first.clone()
+            }
+        };
+        (0..10).map(nudged).collect::<Vec<_>>()
+    };
+    data.examples = data.examples.iter().flat_map(run).collect();
+    data
+}
+
+#[test]
+fn order_groups_and_times_keep_related_rows_apart() {
+    let mut scattered = runs();
+    scattered.examples = (0..1200).map(|row| scattered.examples[row * 77 % 1200].clone()).collect();
+    assert!(crossval_accuracy(&scattered).1 > 0.9, "with no sign of the runs, they leak");
+    let (mut grouped, mut timed) = (runs(), runs());
+    grouped
+        .examples
+        .iter_mut()
+        .zip(0..)
+        .for_each(|(example, row)| example.group = Some((row / 10).to_string()));
+    timed.examples.iter_mut().zip(0..).for_each(|(example, row)| example.time = Some(row.into()));
+    for (data, expected) in [(runs(), "stratified"), (grouped, "by group"), (timed, "forward in time")] {
+        let (split, accuracy) = crossval_accuracy(&data);
+        assert!(split == expected && accuracy < 0.5, "{split}: {accuracy}");
+        assert!(train(&data, Method::Blend).info().unwrap().training.validation.headline()[0].1 < 0.65);
+    }
+}
+
+#[test]
+fn one_group_for_each_class_still_gives_a_useful_model() {
+    let mut data = dataset(Kind::Vector, Task::Class, 90, 1);
+    data.examples.iter_mut().for_each(|example| example.group = Some(example.target.labels()[0].clone()));
+    let test = dataset(Kind::Vector, Task::Class, 30, 2).examples;
+    assert_eq!(crate::made_up::score(&train(&data, Method::Blend), &test), 1.0);
+}
