@@ -10,10 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::network::Loss;
 use crate::read::Schema;
+use crate::read::limits::CLASSES;
 use crate::{Error, Result, Target, Task};
-
-/// The most classes or labels in one model.
-const MAX_OUTPUTS: usize = 5_000;
 
 /// The names of a model's outputs and, for ratings, their scales.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,8 +95,8 @@ impl Outputs {
         let value = |name: &String| name.parse::<f64>().unwrap_or(f64::INFINITY);
         new.sort_by(|a, b| value(a).total_cmp(&value(b)));
         let count = self.names.len() + new.len();
-        if count > MAX_OUTPUTS {
-            return Err(Error::data(format!("there are {count} classes, and the limit is {MAX_OUTPUTS}"))
+        if count > CLASSES {
+            return Err(Error::data(format!("there are {count} classes, and the limit is {CLASSES}"))
                 .with_help("check that --target names the right column; for numbers, pass --task rating"));
         }
         self.names = self.names.iter().cloned().chain(new).collect();

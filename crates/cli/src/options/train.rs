@@ -33,6 +33,9 @@ pub struct TrainArguments {
     /// Finish by then, on fewer examples or epochs if need be
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     time_limit: Option<Duration>,
+    /// Count every class the same, however rare: more of a rare class is found, at more false alarms
+    #[arg(long)]
+    balance: bool,
     /// The most epochs for each network
     #[arg(long, value_name = "N")]
     epochs: Option<usize>,
@@ -67,6 +70,7 @@ impl TrainArguments {
         TrainOptions {
             method: self.method,
             time_limit: self.time_limit.map(|limit| limit.saturating_sub(start.elapsed())),
+            balance: self.balance,
             epochs: self.epochs,
             depth: self.depth,
             no_attention: self.no_attention,

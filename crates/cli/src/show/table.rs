@@ -1,7 +1,5 @@
 //! Aligned columns.
 
-use std::fmt::Write;
-
 use console::{Alignment, measure_text_width, pad_str, style};
 
 use super::printable;
@@ -47,9 +45,9 @@ impl Table {
         };
         let mut text = String::new();
         if !self.rows.is_empty() && !std::mem::replace(&mut self.header_is_out, true) {
-            let _ = writeln!(text, "{}", style(line(&self.header)).bold());
+            text = format!("{}\n", style(line(&self.header)).bold());
         }
-        self.rows.drain(..).for_each(|row| drop(writeln!(text, "{}", line(&row))));
+        text.extend(self.rows.drain(..).map(|row| line(&row) + "\n"));
         text
     }
 }

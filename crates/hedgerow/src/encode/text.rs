@@ -22,7 +22,7 @@ const SKETCH_WIDTH: usize = 2048;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum TextEncoder {
-    Pretrained(TextBackbone),
+    Pretrained(Box<TextBackbone>),
     WordVectors(WordTable),
     Hashes(Vocabulary),
 }
@@ -44,7 +44,7 @@ impl TextEncoder {
                 MULTILINGUAL_BACKBONE
             }
         };
-        Ok(Self::Pretrained(TextBackbone::open(name, monitor)?))
+        Ok(Self::Pretrained(TextBackbone::open(name, monitor)?.into()))
     }
 
     pub fn name(&self) -> &str {

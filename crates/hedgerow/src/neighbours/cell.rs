@@ -31,8 +31,8 @@ impl Kernel {
         if exponent > FLOOR { exp(exponent) } else { 0.0 }
     }
 
-    fn apply(self, distances: &mut Matrix) {
-        vectorised!(for value in distances.values_mut() {
+    fn apply(self, distances: &mut [f32]) {
+        vectorised!(for value in distances {
             *value = self.at(*value);
         });
     }
@@ -92,6 +92,16 @@ impl Cell {
 
     /// Brings the readout up to date with the points, at a cost that follows how many are new.
     pub fn solve(&mut self, kernel: Kernel, monitor: &Monitor) -> Result<()> {
+        self.solve_given(kernel, None, monitor)
+    }
+
+    /// The same, perhaps given the squared distances between all the points.
+    pub fn solve_given(
+        &mut self,
+        kernel: Kernel,
+        distances: Option<&Matrix>,
+        monitor: &Monitor,
+    ) -> Result<()> {
         let (rows, outputs) = (self.points.len(), self.points.outputs());
         let targets = self.points.targets.map(|target| if target.is_nan() { 0.0 } else { target.to_f32() });
         let afresh = std::mem::take(&mut self.relabelled) || self.factor.len() == 0;
@@ -105,7 +115,15 @@ impl Cell {
             factor.panels().iter().for_each(|panel| self.take_in(panel, &targets));
         }
         while factor.len() < rows {
-            let new_rows = self.kernel_rows(kernel, factor.len(), PANEL.min(rows - factor.len()));
+            let new = factor.len()..rows.min(factor.len() + PANEL);
+            let mut new_rows = match distances {
+                Some(all) => Matrix::from_rows(new.end, new.clone().map(|row| &all.row(row)[..new.end])),
+                None => self.points.distances_so_far(new.clone()),
+            };
+            new_rows.values_mut().par_chunks_mut(new.end).zip(new).for_each(|(values, row)| {
+                kernel.apply(values);
+                values[row] = 1.0 + (kernel.ridge / self.points.tags[row].weight).clamp(1e-3, 1e6);
+            });
             let panel = factor.next_panel(&new_rows).ok_or_else(singular)?;
             self.take_in(&panel, &targets);
             monitor.advance(panel.columns())?;
@@ -114,24 +132,6 @@ impl Cell {
         self.factor = factor;
         self.leave_groups_out(&targets)?;
         self.solve_ratings_with_gaps(kernel)
-    }
-
-    /// `count` rows of the kernel matrix from `first` on, as far as the diagonal block, ridge included.
-    fn kernel_rows(&self, kernel: Kernel, first: usize, count: usize) -> Matrix {
-        let (ruler, end) = (self.points.ruler(first..first + count), first + count);
-        let tiles: Vec<Matrix> = ((0..end).into_par_iter().step_by(KEY_TILE))
-            .map(|start| {
-                let mut tile = ruler.distances(&self.points, start..end.min(start + KEY_TILE));
-                kernel.apply(&mut tile);
-                tile
-            })
-            .collect();
-        let mut values = Vec::with_capacity(count * end);
-        for (row, tag) in ruler.tags().iter().enumerate() {
-            tiles.iter().for_each(|tile| values.extend_from_slice(tile.row(row)));
-            values[row * end + first + row] = 1.0 + (kernel.ridge / tag.weight).clamp(1e-3, 1e6);
-        }
-        Matrix::new(count, end, values)
     }
 
     /// Adds one panel's share of `coefficients = U Uᵀ targets` and of the diagonal of `U Uᵀ`.
@@ -223,7 +223,7 @@ impl Cell {
             if self.points.outputs() == 0 {
                 continue;
             }
-            kernel.apply(&mut tile);
+            kernel.apply(tile.values_mut());
             let coefficients = self.coefficients.view().subrows(first, tile.columns());
             multiply_add(responses.view_mut(), tile.view(), coefficients, 1.0);
         }

@@ -6,10 +6,13 @@ use bytemuck::{Pod, Zeroable};
 use half::f16;
 
 use hedgerow_nn::{ByteRows, Matrix, byte_dot, vectorised};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::Task;
+use super::search::KEY_TILE;
+
 use crate::outputs::labels_in;
+use crate::{Error, Result, Task};
 
 /// What is known of a point besides its vector and target.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
@@ -114,6 +117,19 @@ impl Points {
         self.targets.append(&other.targets);
     }
 
+    /// Reweights the points so that every class counts the same in all.
+    pub fn balance(&mut self, task: Task) -> Result<()> {
+        if task != Task::Class {
+            return Err(Error::usage("only classes can be balanced").with_help("drop --balance"));
+        }
+        let classes: Vec<usize> = self.targets.iter_rows().flat_map(labels_in).collect();
+        let mut totals = vec![0.0; self.outputs()];
+        classes.iter().zip(&self.tags).for_each(|(&class, tag)| totals[class] += tag.weight);
+        let even = self.len() as f32 / totals.len() as f32;
+        classes.iter().zip(&mut self.tags).for_each(|(&class, tag)| tag.weight *= even / totals[class]);
+        Ok(())
+    }
+
     /// Makes room for new classes, which no point has yet.
     pub fn widen(&mut self, outputs: usize) {
         if outputs != self.outputs() {
@@ -128,6 +144,19 @@ impl Points {
             vector.iter_mut().for_each(|value| *value *= tag.scale);
         }
         vectors
+    }
+
+    /// The squared distances from each of `rows` to all points up to the last of them, on all threads.
+    pub fn distances_so_far(&self, rows: Range<usize>) -> Matrix {
+        let ruler = self.ruler(rows.clone());
+        let starts = (0..rows.end).into_par_iter().step_by(KEY_TILE);
+        let tiles: Vec<Matrix> =
+            starts.map(|start| ruler.distances(self, start..rows.end.min(start + KEY_TILE))).collect();
+        let mut values = Vec::with_capacity(rows.len() * rows.end);
+        for row in 0..rows.len() {
+            tiles.iter().for_each(|tile| values.extend_from_slice(tile.row(row)));
+        }
+        Matrix::new(rows.len(), rows.end, values)
     }
 
     /// Prepares to measure distances from `rows` of these points.

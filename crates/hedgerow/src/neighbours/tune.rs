@@ -22,13 +22,17 @@ fn kernel((sharpness, ridge): Powers) -> Kernel {
 pub(super) fn choose_kernel(points: &Points, task: Task, monitor: &Monitor) -> Result<Kernel> {
     let sample = points.select(&Vec::from_iter(0..points.len().min(SAMPLE_ROWS)));
     let judged = sample.can_be_judged(task, sample.entries());
+    let distances = sample.distances_so_far(0..sample.len());
+    let mut cell = Cell::new(sample);
     let mut errors = FxHashMap::default();
     let mut error_at = |powers: Powers| -> Result<f64> {
         if let Some(&error) = errors.get(&powers) {
             return Ok(error);
         }
         monitor.advance(0)?;
-        let error = left_out_error(&sample, &judged, kernel(powers));
+        cell.release();
+        let solved = cell.solve_given(kernel(powers), Some(&distances), &Monitor::default());
+        let error = solved.map_or(f64::INFINITY, |()| left_out_error(&cell, &judged));
         errors.insert(powers, error);
         Ok(error)
     };
@@ -51,13 +55,9 @@ pub(super) fn choose_kernel(points: &Points, task: Task, monitor: &Monitor) -> R
     Ok(kernel(best.0))
 }
 
-fn left_out_error(sample: &Points, judged: &[bool], kernel: Kernel) -> f64 {
-    let mut cell = Cell::new(sample.clone());
-    if cell.solve(kernel, &Monitor::default()).is_err() {
-        return f64::INFINITY;
-    }
-    let rows = (0..sample.len()).filter(|&row| judged[row]);
-    let pairs = rows.flat_map(|row| cell.left_out.row(row).iter().zip(sample.targets.row(row)));
+fn left_out_error(cell: &Cell, judged: &[bool]) -> f64 {
+    let rows = (0..judged.len()).filter(|&row| judged[row]);
+    let pairs = rows.flat_map(|row| cell.left_out.row(row).iter().zip(cell.points.targets.row(row)));
     pairs
         .map(|(response, target)| (response.to_f64() - target.to_f64()).powi(2))
         .filter(|e| !e.is_nan())

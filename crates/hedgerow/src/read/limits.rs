@@ -9,7 +9,7 @@ pub(super) const PICTURE_BYTES: u64 = 128 << 20;
 /// Columns in a table.
 pub(super) const COLUMNS: usize = 100_000;
 /// Classes or labels in training data.
-pub(super) const CLASSES: usize = 10_000;
+pub(crate) const CLASSES: usize = 10_000;
 /// Levels in a parse tree.
 pub(super) const TREE_DEPTH: usize = 1000;
 /// Values in all the windows of a file, which overlap and so can outgrow it.

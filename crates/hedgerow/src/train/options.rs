@@ -42,6 +42,8 @@ pub struct TrainOptions {
     pub seed: u64,
     /// Training ends by then, on fewer examples or epochs if it must. A download does not count.
     pub time_limit: Option<Duration>,
+    /// Counts every class the same, however rare. Scores are then chances among equally common classes.
+    pub balance: bool,
     /// Where regional networks cut the tree over each input; 1 is the whole input.
     pub depth: Option<u8>,
     /// Turns the regional network's attention off.

@@ -55,7 +55,7 @@ impl Plan {
             (Method::Regional, _) => (vec![Wanted::Regional], usize::MAX),
             (Method::Idn, _) => (vec![Wanted::Idn], usize::MAX),
             _ if dataset.examples.len() < ROWS_FOR_BRANCHES => return Self::default(),
-            (_, Kind::Text) if is_pretrained => {
+            (_, Kind::Text) if is_pretrained && has_many_words(dataset) => {
                 (vec![Wanted::Regional, Wanted::Lexical, Wanted::Ngrams], BLEND_NETWORK_ROWS)
             }
             (_, Kind::Text) => (vec![Wanted::Regional, Wanted::Ngrams], BLEND_NETWORK_ROWS),
@@ -67,6 +67,13 @@ impl Plan {
         branches.retain(|b| crate::knob(&format!("{b:?}"), 1.0) > 0.0);
         Self { branches, token_rows }
     }
+}
+
+/// A network on words without their context needs to have met most of them.
+fn has_many_words(dataset: &Dataset) -> bool {
+    const BYTES: usize = 200_000;
+    let inputs: Vec<_> = dataset.examples.iter().map(|example| &example.input).collect();
+    plain_texts(&inputs).iter().map(|text| text.len()).sum::<usize>() >= BYTES
 }
 
 impl Prepared<'_> {

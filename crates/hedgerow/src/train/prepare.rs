@@ -7,7 +7,7 @@ use hedgerow_nn::Matrix;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::{Plan, TrainOptions, split};
+use super::{Plan, TrainOptions, groups};
 use crate::encode::{Encoder, TokenValues, Tokens};
 use crate::identity::{Identity, nothing_to_learn, shuffled};
 use crate::masks::not_for_masks;
@@ -100,7 +100,11 @@ impl<'a> Prepared<'a> {
             (tag.content, tag.twin, tag.row) = (it.identity.content, it.identity.twin, it.index as u64 + 1);
             tag.weight = (f64::from(it.example.weight) / mean_weight) as f32;
         }
-        let forward = split::assign_groups(&examples, &mut points.tags);
+        if options.balance {
+            points.balance(outputs.task)?;
+        }
+        let forward = groups::assign_groups(&examples, &mut points.tags);
+        groups::group_slow_changes(&examples, &mut points, outputs.task, monitor);
         Ok(Self {
             outputs,
             encoder,

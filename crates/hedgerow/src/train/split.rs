@@ -3,68 +3,15 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Prepared;
-use crate::identity::hash_group;
-use crate::neighbours::Tag;
+use super::groups::by_time;
 use crate::outputs::labels_in;
 use crate::{Example, Task};
-
-/// Examples in time are left out in this many stretches, as neighbours in time would vouch for each other.
-const STRETCHES: usize = 20;
 
 /// Rows to fit on, and rows to judge the fit by. Both ascend.
 #[derive(Default)]
 pub(crate) struct Split {
     pub train: Vec<usize>,
     pub test: Vec<usize>,
-}
-
-/// Gives each tag its group, and says whether validation must run forward in time.
-pub(crate) fn assign_groups(examples: &[&Example], tags: &mut [Tag]) -> bool {
-    let mut names = examples.iter().filter_map(|example| example.group.as_deref());
-    let several_groups = names.next().is_some_and(|first| names.any(|name| name != first));
-    let forward = examples.iter().all(|example| example.time.is_some())
-        && examples.iter().any(|example| example.time != examples[0].time);
-    if forward {
-        let order = by_time(examples, &Vec::from_iter(0..examples.len()));
-        for (rank, row) in order.into_iter().enumerate() {
-            tags[row].group = (rank * STRETCHES / examples.len()) as u64;
-        }
-        return true;
-    }
-    // Twins in two groups join those groups.
-    let mut parents = FxHashMap::<u64, u64>::default();
-    let root = |parents: &mut FxHashMap<u64, u64>, start: u64| {
-        let mut root = start;
-        while let Some(&parent) = parents.get(&root) {
-            root = parent;
-        }
-        if root != start {
-            parents.insert(start, root);
-        }
-        root
-    };
-    for (example, tag) in examples.iter().zip(&*tags).filter(|_| several_groups) {
-        if let Some(name) = &example.group {
-            let (twin, group) = (root(&mut parents, tag.twin), root(&mut parents, hash_group(name)));
-            if twin != group {
-                parents.insert(twin, group);
-            }
-        }
-    }
-    tags.iter_mut().for_each(|tag| tag.group = root(&mut parents, tag.twin));
-    if several_groups && tags.iter().all(|tag| tag.group == tags[0].group) {
-        // Shared inputs have chained all groups into one, which would leave nothing to validate on.
-        for (example, tag) in examples.iter().zip(tags) {
-            tag.group = example.group.as_deref().map_or(tag.twin, hash_group);
-        }
-    }
-    false
-}
-
-fn by_time(examples: &[&Example], rows: &[usize]) -> Vec<usize> {
-    let mut order = rows.to_vec();
-    order.sort_by(|&a, &b| examples[a].time.unwrap_or(0.0).total_cmp(&examples[b].time.unwrap_or(0.0)));
-    order
 }
 
 impl Prepared<'_> {
