@@ -54,11 +54,13 @@ impl Predictor {
             .collect();
         let (inputs, identities): (Vec<&Input>, Vec<Identity>) = good.into_iter().unzip();
 
-        let mut points = self.space.place(pooled);
+        let run = |branch: &Branch| branch.run(&self.encoder, &inputs, &tokens);
+        let (mut points, frozen) =
+            rayon::join(|| self.space.place(pooled), || branches.par_iter().map(run).collect());
         for (tag, identity) in points.tags.iter_mut().zip(identities) {
             (tag.content, tag.twin, tag.group) = (identity.content, identity.twin, identity.twin);
         }
-        let frozen = branches.iter().map(|branch| branch.run(&self.encoder, &inputs, &tokens)).collect();
+
         Sighting { points, frozen, rows }
     }
 

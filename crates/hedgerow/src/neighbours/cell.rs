@@ -1,7 +1,9 @@
 //! Kernel ridge regression on one set of points, solved exactly, with leave-out responses.
 
+use std::ops::Range;
+
 use half::f16;
-use hedgerow_nn::math::{dot, exp};
+use hedgerow_nn::math::{add_scaled, dot, exp};
 use hedgerow_nn::product::{multiply_add, product, view_mut};
 use hedgerow_nn::solve::inverse_cholesky;
 use hedgerow_nn::{Matrix, vectorised};
@@ -204,15 +206,30 @@ impl Cell {
         Ok(())
     }
 
-    /// The response and the `k` nearest points for each query. With `apart`, a query's own group is not
+    /// The response and at least the `k` nearest points for each query. With `apart`, a query's own group is not
     /// among them.
     pub fn ask(&self, queries: &Ruler, kernel: Kernel, k: usize, apart: bool) -> Reply {
+        /// So few queries make only one band, which would leave the other threads idle.
+        const FEW: usize = 8;
+        let rows = self.points.len();
+        if queries.tags().len() > FEW || rows < 4 * KEY_TILE {
+            return self.ask_among(0..rows, queries, kernel, k, apart);
+        }
+        let ask = |rows| self.ask_among(rows, queries, kernel, k, apart);
+        let (mut reply, rest) = rayon::join(|| ask(0..rows / 2), || ask(rows / 2..rows));
+        add_scaled(reply.responses.values_mut(), rest.responses.values(), 1.0);
+        reply.nearest.iter_mut().zip(rest.nearest).for_each(|(nearest, more)| nearest.extend(more));
+        reply.met_own_group.iter_mut().zip(rest.met_own_group).for_each(|(met, also)| *met |= also);
+        reply
+    }
+
+    fn ask_among(&self, rows: Range<usize>, queries: &Ruler, kernel: Kernel, k: usize, apart: bool) -> Reply {
         let tags = queries.tags();
         let mut responses = Matrix::zeros(tags.len(), self.points.outputs());
         let mut lists: Vec<Shortlist> = tags.iter().map(|_| Shortlist::new(k)).collect();
         let mut met_own_group = vec![false; tags.len()];
-        for first in (0..self.points.len()).step_by(KEY_TILE) {
-            let mut tile = queries.distances(&self.points, first..self.points.len().min(first + KEY_TILE));
+        for first in rows.clone().step_by(KEY_TILE) {
+            let mut tile = queries.distances(&self.points, first..rows.end.min(first + KEY_TILE));
             vectorised!(for (query, distances) in tile.iter_rows().enumerate() {
                 lists[query].offer(first, distances, |key| {
                     let own_group = apart && self.points.tags[key].group == tags[query].group;
@@ -251,6 +268,12 @@ mod tests {
 
     fn responses(cell: &Cell, queries: &Points) -> Matrix {
         cell.ask(&queries.ruler(0..queries.len()), KERNEL, 1, false).responses
+    }
+
+    #[test]
+    fn a_lone_query_gets_the_response_that_it_gets_in_a_batch() {
+        let (cell, queries) = (solved(points(4 * KEY_TILE + 1, 6)), points(20, 7));
+        assert_close(&responses(&cell, &queries.select(&[3])), &responses(&cell, &queries).select(&[3]));
     }
 
     #[test]
