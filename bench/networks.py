@@ -23,7 +23,7 @@ from common import THREADS, data_folder, example, print_table, read_column
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 STEPS = 64
 ROUNDS = 3
-WIDTH, UNITS, DROPOUT = 384, 128, 0.25
+WIDTH, UNITS = 384, 128
 
 Batch = tuple[Tensor, ...]
 Timer = Callable[[], float]
@@ -40,11 +40,11 @@ class Regional(nn.Module):
         self.output = nn.Linear(UNITS, 3)
 
     def loss(self, pooled: Tensor, slots: Tensor, present: Tensor, ratings: Tensor) -> Tensor:
-        regions = functional.dropout(pooled.relu(), DROPOUT).index_select(0, slots.flatten())
+        regions = functional.dropout(pooled.relu(), 0.1).index_select(0, slots.flatten())
         hidden, _ = self.lstm(regions.view(*slots.shape, UNITS))
         shares = self.score(hidden).masked_fill(~present[..., None], -torch.inf).softmax(1)
         summary = (shares * hidden).sum(1)
-        features = functional.dropout(2 * self.gate(summary).sigmoid() * summary, DROPOUT)
+        features = functional.dropout(2 * self.gate(summary).sigmoid() * summary, 0.1)
         return functional.mse_loss(self.output(features).float(), ratings)
 
 
@@ -91,8 +91,8 @@ class Cnn(nn.Module):
             *(nn.Conv2d(32, 64, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()),
             *(nn.Conv2d(64, 64, 3, padding=1), nn.ReLU()),
         ).to(memory_format=torch.channels_last)
-        self.dense = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(7 * 7 * 64, UNITS), nn.ReLU())
-        self.output = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(UNITS + 10, 10))
+        self.dense = nn.Sequential(nn.Dropout(0.25), nn.Linear(7 * 7 * 64, UNITS), nn.ReLU())
+        self.output = nn.Sequential(nn.Dropout(0.25), nn.Linear(UNITS + 10, 10))
 
     def forward(self, images: Tensor, maps: Tensor, classes: Tensor) -> Tensor:
         features = self.dense(self.body(images).permute(0, 2, 3, 1).flatten(1))
@@ -118,7 +118,12 @@ def torch_timer(network: nn.Module, batches: Sequence[Batch], bf16: bool) -> Tim
 
 def compare(network: str, file: Path, peers: dict[str, Timer]) -> None:
     """Prints each side's best round. The first round warms PyTorch's caches."""
-    timers = {"hedgerow": lambda: json.loads(example("train_steps", network, file))["seconds"], **peers}
+
+    def ours(portable: str) -> Timer:
+        env = {"HEDGEROW_PORTABLE": portable}
+        return lambda: json.loads(example("train_steps", network, file, env=env))["seconds"]
+
+    timers = {"hedgerow": ours("0"), "hedgerow, f32 only": ours("1"), **peers}
     rounds = [[timer() for timer in timers.values()] for _ in range(ROUNDS)]
     best = np.min(rounds, axis=0)
     rows = [(name, f"{1000 * s:.2f}", f"{s / best[0]:.2f}") for name, s in zip(timers, best, strict=True)]

@@ -9,8 +9,6 @@ use crate::network::{Body, Reader, token_count};
 
 /// The length of the representation.
 const FEATURES: usize = 128;
-/// Tokens with this many values come from an encoder. Narrower ones are raw pixels or readings.
-const WIDE: usize = 32;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Cnn {
@@ -54,7 +52,7 @@ fn design(inputs: &[&Tokens], wide: bool) -> ([Size; 3], [usize; 3], Size) {
 
 impl Cnn {
     pub fn new(initialiser: &mut Initialiser, reader: &Reader, inputs: &[&Tokens]) -> Self {
-        let (kernels, filters, cells) = design(inputs, reader.width() >= WIDE);
+        let (kernels, filters, cells) = design(inputs, reader.is_wide());
         let channels = [reader.width(), filters[0], filters[1]];
         let pooling = [Pooling::Halve, Pooling::Halve, Pooling::Cells(cells)];
         let gains = [reader.deviation().recip(), 1.0, 1.0];
@@ -86,7 +84,7 @@ impl Body for Cnn {
         &self,
         weights: &[f32],
         (inputs, tokens): (&[&Tokens], &Matrix),
-        dropout: Dropout,
+        training: Option<Dropout>,
         state: &mut State,
         features: &mut Matrix,
     ) {
@@ -95,6 +93,7 @@ impl Body for Cnn {
         for ((layer, state), map) in
             self.convolutions.iter().zip(&mut state.convolutions).zip(&mut state.maps)
         {
+            state.bank.may_round = training.is_some();
             layer.forward(weights, (input, &sizes), state, map);
             sizes.iter_mut().for_each(|size| *size = layer.output_size(*size));
             input = map;
@@ -102,11 +101,11 @@ impl Body for Cnn {
         let last = &mut state.maps[2];
         let values = std::mem::take(last).into_values();
         *last = Matrix::new(inputs.len(), values.len() / inputs.len(), values);
-        dropout.apply(last.values_mut());
+        state.dropout = training.unwrap_or_default();
+        state.dropout.apply(last.values_mut());
         self.dense.forward(weights, last, features);
         features.values_mut().iter_mut().for_each(|value| *value = value.max(0.0));
         state.features.clone_from(features);
-        state.dropout = dropout;
     }
 
     fn backward(

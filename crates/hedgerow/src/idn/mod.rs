@@ -42,7 +42,7 @@ pub struct Settings {
     pub stored: usize,
     /// The most epochs, each one round of the EM loop. `None` gives large sets fewer than small ones.
     pub epochs: Option<usize>,
-    /// The share of values that a training step drops before each dense layer.
+    /// The share of values that a training step drops from wide tokens and before each dense layer.
     pub dropout: f32,
     /// The peak of the one-cycle schedule.
     pub learning_rate: f32,
@@ -62,8 +62,8 @@ impl Default for Settings {
             stored: 8192,
             epochs: None,
             dropout: 0.25,
-            learning_rate: 2e-3,
-            weight_decay: 0.05,
+            learning_rate: 3e-3,
+            weight_decay: 0.1,
             batch: 64,
             seed: 0,
         }

@@ -69,3 +69,11 @@ fn answers_depend_on_neither_threads_nor_company() {
     assert_eq!(model.neighbourhood.keys.rows(), 30);
     toy.assert_same_answers(|inputs| model.run(inputs), |inputs| other.run(inputs));
 }
+
+#[test]
+fn gradients_pass_through_the_whole_cnn() {
+    let toy = Toy::spikes(3, 3, 1, &Layout::Grid { rows: 5, columns: 6 }, 30);
+    let train = toy.labelled();
+    let body = |initialiser: &mut _, reader: &_| Cnn::new(initialiser, reader, &train.tokens);
+    toy.assert_gradients(&Network::new(&train, Loss::Binary, 0, 0, body), None);
+}

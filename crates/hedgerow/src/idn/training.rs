@@ -41,7 +41,8 @@ impl Learner for Training<'_> {
 
     fn step(&mut self, batch: &[usize], rate: f32, seed: u32) -> f32 {
         let (maps, duals) = (&self.maps, &self.duals);
-        self.trainer.step(batch, rate, Dropout { rate: self.settings.dropout, seed }, |head, z, d_z| {
+        let dropout = Dropout { rate: self.settings.dropout, seed };
+        self.trainer.step(batch, rate, (dropout, dropout.rate), |head, z, d_z| {
             let (rows, share) = (head.rows, head.share);
             let mut backward = |z: &Matrix| {
                 let mut input = side_by_side(z, rows.iter().map(|&row| maps.row(row)), maps.columns());

@@ -1,11 +1,12 @@
 //! Small synthetic data sets for the networks' tests. Example `i` is of class `i % classes`.
 
 use half::bf16;
-use hedgerow_nn::math::argmax;
+use hedgerow_nn::layers::Dropout;
+use hedgerow_nn::math::{add_scaled, argmax, dot};
 use hedgerow_nn::{Matrix, Rng};
 use rand::{RngExt, SeedableRng};
 
-use super::{Labelled, Output};
+use super::{Body, Labelled, Network, Output};
 use crate::Break;
 use crate::encode::{Layout, TokenValues, Tokens};
 
@@ -67,6 +68,42 @@ impl Toy {
             );
         }
         assert_eq!(run(&[]).logits.rows(), 0);
+    }
+
+    /// Each layer has its own check. This one finds mistakes in how a body joins them, by comparing its
+    /// backward pass with a finite difference along the gradient of the weights, and then of the tokens.
+    pub fn assert_gradients<B: Body>(&self, network: &Network<B>, training: Option<Dropout>) {
+        let (inputs, weights) = (self.labelled().tokens, &network.weights);
+        let (mut tokens, mut state, mut d_tokens) = Default::default();
+        network.reader.read(&inputs, &mut tokens, &mut Vec::new());
+        let mut rng = Rng::seed_from_u64(0);
+        let projection =
+            Matrix::zeros(inputs.len(), network.body.width()).map(|_: f32| rng.random_range(-1.0..1.0));
+        let value = |[weights, tokens]: [&Matrix; 2], state: &mut B::State| {
+            let mut features = Matrix::default();
+            network.body.forward(weights.values(), (&inputs, tokens), training, state, &mut features);
+            dot(features.values(), projection.values())
+        };
+        value([weights, &tokens], &mut state);
+        let mut gradient = weights.map(|_| 0.0);
+        network.body.backward(
+            weights.values(),
+            &tokens,
+            &mut state,
+            &projection,
+            gradient.values_mut(),
+            Some(&mut d_tokens),
+        );
+        for (variable, slopes) in [gradient, d_tokens].iter().enumerate() {
+            let length = dot(slopes.values(), slopes.values()).sqrt();
+            let [below, above] = [-1e-3, 1e-3].map(|step| {
+                let mut moved = [weights.clone(), tokens.clone()];
+                add_scaled(moved[variable].values_mut(), slopes.values(), step / length);
+                value(moved.each_ref(), &mut state)
+            });
+            let ratio = (above - below) / 2e-3 / length;
+            assert!((ratio - 1.0).abs() < 0.03, "variable {variable}: {ratio}");
+        }
     }
 
     pub fn accuracy(&self, logits: &Matrix) -> f32 {

@@ -94,6 +94,11 @@ impl Reader {
         }
     }
 
+    /// Whether tokens are rich vectors, as from an encoder, rather than raw pixels or readings.
+    pub fn is_wide(&self) -> bool {
+        self.width() >= 32
+    }
+
     /// The standard deviation of the values that given vectors are read as.
     pub fn deviation(&self) -> f32 {
         (TOKEN_LENGTH / (self.width() as f32).sqrt()).min(1.0)

@@ -20,11 +20,12 @@ pub(crate) trait Body: Clone + Send + Sync {
     fn token_cost(&self) -> usize;
 
     /// Computes a row of `features` for each of `inputs`, whose `tokens` lie end to end.
+    /// In `training` it drops values, and may round for speed.
     fn forward(
         &self,
         weights: &[f32],
         inputs: (&[&Tokens], &Matrix),
-        dropout: Dropout,
+        training: Option<Dropout>,
         state: &mut Self::State,
         features: &mut Matrix,
     );
@@ -97,13 +98,7 @@ impl<B: Body> Network<B> {
             .map_init(<(Matrix, Vec<usize>, B::State)>::default, |(tokens, table_rows, state), chunk| {
                 self.reader.read(chunk, tokens, table_rows);
                 let mut features = Matrix::default();
-                self.body.forward(
-                    self.weights.values(),
-                    (chunk, tokens),
-                    Dropout::default(),
-                    state,
-                    &mut features,
-                );
+                self.body.forward(self.weights.values(), (chunk, tokens), None, state, &mut features);
                 features
             })
             .collect();

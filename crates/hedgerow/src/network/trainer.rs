@@ -91,7 +91,7 @@ impl<'a, B: Body> Trainer<'a, B> {
         &mut self,
         batch: &[usize],
         rate: f32,
-        dropout: Dropout,
+        (dropout, token_dropout): (Dropout, f32),
         objective: impl Fn(&mut Head<B>, &mut Matrix, &mut Matrix) -> f32 + Sync,
     ) -> f32 {
         let Self { network, train, loss, row_weights, .. } = self;
@@ -107,9 +107,10 @@ impl<'a, B: Body> Trainer<'a, B> {
             let dropout = dropout.at(rows[0] as u32);
             network.reader.read(&inputs, tokens, table_rows);
             // A narrow token, such as a pixel or a sensor reading, has no values to spare.
-            let token_dropout = if tokens.columns() < 32 { Dropout::default() } else { dropout.at(0) };
+            let token_dropout =
+                Dropout { rate: if network.reader.is_wide() { token_dropout } else { 0.0 }, ..dropout.at(0) };
             token_dropout.apply(tokens.values_mut());
-            network.body.forward(weights, (&inputs, tokens), dropout.at(1), body, features);
+            network.body.forward(weights, (&inputs, tokens), Some(dropout.at(1)), body, features);
 
             let (loss, targets, dropout, share) =
                 (*loss, &train.targets, dropout.at(2), 1.0 / batch.len() as f32);

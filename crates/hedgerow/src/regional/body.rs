@@ -72,11 +72,12 @@ impl Body for RegionalBody {
         &self,
         weights: &[f32],
         (inputs, tokens): (&[&Tokens], &Matrix),
-        dropout: Dropout,
+        training: Option<Dropout>,
         state: &mut State,
         features: &mut Matrix,
     ) {
-        state.dropout = dropout;
+        let dropout = training.unwrap_or_default();
+        (state.dropout, state.convolution.bank.may_round) = (dropout, training.is_some());
         let State { cut, pooled, hidden, .. } = state;
         cut.clear();
         inputs.iter().for_each(|input| cut.push(&input.layout, token_count(input), self.depth));

@@ -28,7 +28,9 @@ pub struct Settings {
     pub filters: usize,
     /// The number of LSTM units.
     pub hidden: usize,
-    /// The share of token values, region values and features that a training step drops.
+    /// The share of the tokens' values that a training step drops, unless they are raw pixels or readings.
+    pub token_dropout: f32,
+    /// The share of region values and features that a training step drops.
     pub dropout: f32,
     /// The peak of the one-cycle schedule.
     pub learning_rate: f32,
@@ -52,12 +54,13 @@ impl Settings {
         Self {
             depth: Some(depth::USUAL),
             attention: true,
-            epochs: 5,
+            epochs: 4,
             filters: 128,
             hidden: 128,
-            dropout: 0.25,
-            learning_rate: 2e-3,
-            weight_decay: 0.05,
+            token_dropout: 0.25,
+            dropout: 0.1,
+            learning_rate: 4e-3,
+            weight_decay: 0.3,
             batch: 32,
             seed: 0,
         }
@@ -96,14 +99,14 @@ impl Regional {
         settings: &Settings,
         monitor: &Monitor,
     ) -> Result<(Self, Vec<Epoch>)> {
-        let &Settings { epochs, learning_rate, seed, dropout, .. } = settings;
+        let &Settings { epochs, learning_rate, seed, .. } = settings;
         let untrained = Network::new(train, loss, seed, 0, |initialiser, reader| {
             RegionalBody::new(initialiser, reader, depth, settings)
         });
         let trainer = Trainer::new(untrained.clone(), train, loss, settings.weight_decay);
         let batch = Schedule::batch_for(train, settings.batch);
         let schedule = Schedule { name, epochs, batch, learning_rate, seed };
-        fit(&mut Training { trainer, untrained, dropout }, (train, valid, loss), &schedule, monitor)
+        fit(&mut Training { trainer, untrained, settings }, (train, valid, loss), &schedule, monitor)
     }
 
     /// The depth at which the tree over each input is cut.
@@ -123,14 +126,14 @@ impl Regional {
 struct Training<'a> {
     trainer: Trainer<'a, RegionalBody>,
     untrained: Network<RegionalBody>,
-    dropout: f32,
+    settings: &'a Settings,
 }
 
 impl Learner for Training<'_> {
     type Model = Regional;
 
     fn step(&mut self, batch: &[usize], rate: f32, seed: u32) -> f32 {
-        let dropout = Dropout { rate: self.dropout, seed };
+        let dropout = (Dropout { rate: self.settings.dropout, seed }, self.settings.token_dropout);
         self.trainer
             .step(batch, rate, dropout, |head, features, d_features| head.backward(features, d_features))
     }

@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::dense::sum_rows;
 use super::sparse::{Contest, FILTER_BLOCK, NOBODY, Terms, block};
-use super::{Block, Initialiser, Pooling, Size, reset, reshape};
-use crate::product::{multiply, view, view_mut};
+use super::{Block, FilterBank, Initialiser, Pooling, Size, reset, reshape};
 use crate::simd::level;
 use crate::{Matrix, vectorised};
 
@@ -35,6 +34,8 @@ pub struct Convolution {
 /// What [`Convolution`] keeps between its passes.
 #[derive(Default)]
 pub struct ConvolutionState {
+    /// How the forward pass multiplies.
+    pub bank: FilterBank,
     maps: Vec<Map>,
     /// The maps with their borders of zeros.
     padded: Matrix,
@@ -102,7 +103,7 @@ impl Convolution {
         state: &mut ConvolutionState,
         output: &mut Matrix,
     ) {
-        let ConvolutionState { maps, padded, patches, sums, winners, .. } = state;
+        let ConvolutionState { bank, maps, padded, patches, sums, winners, .. } = state;
         self.lay_out(sizes, maps);
         reset(padded, 1, maps.last().map_or(0, |map| map.padded.end) + VECTOR);
         for (inside, given) in maps.iter().flat_map(|map| self.rows_inside(map)) {
@@ -110,8 +111,9 @@ impl Convolution {
         }
         reshape(output, maps.last().map_or(0, |map| map.output.end), self.filters.rows);
         reshape(winners, output.rows(), output.columns());
+        let mut multiply = bank.load(self.filters.of(weights), self.filters.columns);
         for group in groups(maps, TILE, |map| map.size.area()) {
-            self.convolve(weights, group, padded.values(), patches, sums);
+            self.convolve(&mut multiply, group, padded.values(), patches, sums);
             for map in group {
                 let sums = &sums.values()[(map.input.start - group[0].input.start) * sums.columns()..];
                 self.pool(self.bias.of(weights), map, sums, output, winners);
@@ -153,7 +155,7 @@ impl Convolution {
     /// Writes the filters' sums, without their biases, for each position of `maps`.
     fn convolve(
         &self,
-        weights: &[f32],
+        multiply: &mut impl FnMut(&mut [f32], &[f32]),
         maps: &[Map],
         padded: &[f32],
         patches: &mut Vec<f32>,
@@ -181,13 +183,8 @@ impl Convolution {
                     }
                     filled += 1;
                     if filled == tile || done + filled == positions {
-                        let out =
-                            view_mut(&mut sums.values_mut()[done * filters..][..filled * filters], filters);
-                        multiply(
-                            out,
-                            view(&patches[..filled * width], width),
-                            self.filters.view(weights).transpose(),
-                        );
+                        let out = &mut sums.values_mut()[done * filters..][..filled * filters];
+                        multiply(out, &patches[..filled * width]);
                         (done, filled) = (done + filled, 0);
                     }
                 }

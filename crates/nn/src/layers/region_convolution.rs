@@ -7,7 +7,7 @@ use fearless_simd::{dispatch, f32x16, u32x16};
 use serde::{Deserialize, Serialize};
 
 use super::sparse::{Contest, FILTER_BLOCK, Terms, block};
-use super::{Block, Initialiser, reset, reshape};
+use super::{Block, FilterBank, Initialiser, reset, reshape};
 use crate::Matrix;
 use crate::product::multiply;
 use crate::simd::level;
@@ -30,6 +30,8 @@ pub struct RegionConvolution {
 /// What [`RegionConvolution`] keeps between its passes.
 #[derive(Default)]
 pub struct RegionState {
+    /// How the forward pass multiplies.
+    pub bank: FilterBank,
     products: Matrix,
     /// For each region and filter, the token that gave the maximum.
     winners: Matrix<u32>,
@@ -53,10 +55,10 @@ impl RegionConvolution {
         state: &mut RegionState,
         output: &mut Matrix,
     ) {
-        let RegionState { products, winners, .. } = state;
+        let RegionState { bank, products, winners, .. } = state;
         let filters = self.bias.columns;
         reshape(products, tokens.rows(), TAPS * filters);
-        multiply(products.view_mut(), tokens.view(), self.taps.view(weights).transpose());
+        bank.load(self.taps.of(weights), tokens.columns())(products.values_mut(), tokens.values());
         reshape(output, regions.len(), filters);
         reshape(winners, regions.len(), filters);
         dispatch!(level(), simd => for (index, region) in regions.iter().enumerate() {
@@ -87,7 +89,7 @@ impl RegionConvolution {
         gradient: &mut [f32],
         d_tokens: Option<&mut Matrix>,
     ) {
-        let RegionState { products, winners, terms } = state;
+        let RegionState { products, winners, terms, .. } = state;
         let (filters, width) = (self.bias.columns, tokens.columns());
         reset(products, if d_tokens.is_some() { tokens.rows() } else { 0 }, TAPS * filters);
         dispatch!(level(), simd => for first in (0..filters).step_by(FILTER_BLOCK) {

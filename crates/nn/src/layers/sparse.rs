@@ -102,7 +102,7 @@ impl Terms {
 
 /// Four perfect shuffles of sixteen vectors swap rows and lanes.
 #[inline(always)]
-fn transpose<S: Simd>(mut rows: [u32x16<S>; FILTER_BLOCK]) -> [u32x16<S>; FILTER_BLOCK] {
+pub(super) fn transpose<S: Simd>(mut rows: [u32x16<S>; FILTER_BLOCK]) -> [u32x16<S>; FILTER_BLOCK] {
     for _ in 0..4 {
         let before = rows;
         for pair in 0..FILTER_BLOCK / 2 {
