@@ -45,35 +45,38 @@ export function showAnswer(answer, { showAll, onChoose }) {
       : `${percent(familiarity)} of known examples look stranger.`);
 }
 
-function headline({ label, confidence, labels, ratings, unfamiliar }, isOneClass) {
+function headline({ label, confidence, labels, ratings, explained, unfamiliar }, isOneClass) {
   if (isOneClass) return [element("bdi", {}, `${unfamiliar ? "unlike" : "like"} ${label}`)];
-  if (ratings || labels) return [element("bdi", {}, target({ labels, ratings }))];
-  return [element("bdi", {}, label), " ", span("confidence", percent(confidence))];
+  if (labels) return [element("bdi", {}, target({ labels }))];
+  const output = label ?? explained ?? Object.keys(ratings)[0];
+  const figure = ratings ? number(ratings[output]) : percent(confidence);
+  return [element("bdi", {}, output), " ", span("confidence", figure)];
 }
 
 function scoreRow(output, onChoose) {
-  return element("button", { className: "score", onclick: () => onChoose(output) }, name(output), span("bar"), span("figure"));
+  const parts = [name(output), span("bar"), span("figure")];
+  return element("button", { className: "score", onclick: () => onChoose(output) }, ...parts);
 }
 
-function target({ label, labels, ratings }) {
+function target({ label, labels, ratings }, explained) {
   if (!ratings) return label ?? (labels.join(", ") || "no label");
-  const given = Object.entries(ratings).filter(([, value]) => value !== null);
-  return given.map(([output, value]) => `${output} ${number(value)}`).join(", ");
+  return ratings[explained] === null ? "not rated" : number(ratings[explained]);
 }
 
 export function showEvidence({ explained, regions, neighbours, ratings }) {
   $("explained").textContent = explained;
-  $("legend").textContent = `How ${ratings ? "much" : "many points"} each part adds, found by leaving it out.`;
+  $("legend").textContent = `What each part does to the ${ratings ? "rating" : "score"}: blue raises it, orange lowers it.`;
   const strongest = regions.toSorted((a, b) => Math.abs(b.weight) - Math.abs(a.weight)).slice(0, SHOWN_REGIONS);
-  const amount = (size) => (ratings ? number(size) : (100 * size).toFixed(1));
+  const decimals = Math.min(6, Math.max(0, 1 - Math.floor(Math.log10(Math.abs(strongest[0]?.weight || 1)))));
+  const amount = (size) => (ratings ? size.toFixed(decimals) : (100 * size).toFixed(1));
   const shadeRegion = shader(regions);
   $("regions").replaceChildren(...strongest.sort((a, b) => b.weight - a.weight).map((region) =>
     element("li", {}, name(place(region)), ...weighed(region, shadeRegion, amount))));
 
   const shadeNeighbour = shader(neighbours);
   $("neighbours").replaceChildren(...neighbours.map((neighbour) =>
-    element("li", { title: `${neighbour.id ?? `Example ${neighbour.row}`}: similarity ${neighbour.similarity.toFixed(2)}` },
-      span("example", span("tag clipped", target(neighbour)), content(neighbour)),
+    element("li", { title: `${neighbour.id ?? neighbour.row}: similarity ${neighbour.similarity.toFixed(2)}` },
+      span("example", span("tag clipped", target(neighbour, explained)), content(neighbour)),
       ...weighed(neighbour, shadeNeighbour, (share) => `${Math.round(100 * share)}%`))));
   $("unshown").hidden = neighbours.length === 0 || neighbours.some((neighbour) => "id" in neighbour);
 }
