@@ -45,8 +45,7 @@ impl Dataset {
         schema: Option<&Schema>,
         options: &ReadOptions,
     ) -> Result<Self> {
-        let rows: Vec<Row> = rows.into_iter().zip(1..).map(|(cells, line)| Row::new(line, cells)).collect();
-        Self::new(Table::new(names, Vec::new(), rows.into_iter()), schema, options)
+        Self::new(Table::of_cells(names, rows), schema, options)
     }
 
     fn open(path: &Path, schema: Option<&Schema>, options: &ReadOptions) -> Result<Self> {
@@ -226,7 +225,8 @@ fn understand(
         classes: Vec::new(),
     };
     let inputs = if by_step { Vec::new() } else { names(&roles.inputs) };
-    let schema = Schema { kind: roles.kind, task, targets: names(&roles.targets), inputs, habits };
+    let schema =
+        Schema { kind: roles.kind, task, targets: names(&roles.targets), inputs, label_type: None, habits };
     let converter = Converter::new(&columns, roles, &schema, options)?;
     table.notes.extend(notes);
     Ok((schema, converter))

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Kind, Result, Task};
 
 /// Overrides for what reading would otherwise work out. Columns go by name, or by number from 1.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct ReadOptions {
     /// The input columns.
     pub input: Vec<String>,
@@ -61,6 +62,8 @@ pub struct Schema {
     pub targets: Vec<String>,
     /// The names of the input columns. Empty for forms without columns, and for a column per time step.
     pub inputs: Vec<String>,
+    /// The type that Python gives labels back in, such as `int64` or `bool`. Strings if there is none.
+    pub label_type: Option<String>,
     pub(super) habits: Habits,
 }
 
@@ -84,7 +87,7 @@ pub(super) struct Habits {
 impl Schema {
     /// The schema of data that was built in memory.
     pub fn new(kind: Kind, task: Task, targets: Vec<String>) -> Self {
-        Self { kind, task, targets, inputs: Vec::new(), habits: Habits::default() }
+        Self { kind, task, targets, inputs: Vec::new(), label_type: None, habits: Habits::default() }
     }
 
     /// For a model of trends: how many steps past the end of a window its label looks.

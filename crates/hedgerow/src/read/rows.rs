@@ -38,11 +38,21 @@ impl Rows {
         let file = forms::shown(path.as_ref());
         let table = forms::open(path.as_ref(), &Request { options, schema: Some(schema), labelled: false });
         table
-            .and_then(|table| Self::new(table, file.clone(), schema, options))
+            .and_then(|table| Self::new(table, Some(file.clone()), schema, options))
             .map_err(|error| error.in_file(file))
     }
 
-    fn new(mut table: Table, file: PathBuf, schema: &Schema, options: &ReadOptions) -> Result<Self> {
+    /// Reads a table in memory, spelled as for [`Dataset::from_table`](super::Dataset::from_table).
+    pub fn from_table(
+        names: Vec<String>,
+        rows: impl IntoIterator<Item = impl IntoIterator<Item = impl AsRef<str>>>,
+        schema: &Schema,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        Self::new(Table::of_cells(names, rows), None, schema, options)
+    }
+
+    fn new(mut table: Table, file: Option<PathBuf>, schema: &Schema, options: &ReadOptions) -> Result<Self> {
         if schema.habits.steps && !table.live {
             // All rows are needed for sorting, and a late one may settle whether the day comes first.
             table.sample = table.rows.by_ref().filter(|row| !row.is_blank()).collect();
@@ -51,7 +61,8 @@ impl Rows {
         let converter = converter_like(&mut table, schema, options, false)?;
         let cutter = Cutter { windows: options.windows(schema.habits.windows)?, clock: converter.clock };
         let Table { rows, progress, live, mut notes, .. } = table;
-        let placed = move |RowError { id, error }| RowError { id, error: error.in_file(&file) };
+        let placed =
+            move |RowError { id, error }| RowError { id, error: file.iter().fold(error, Error::in_file) };
         let are_steps = converter.roles.steps;
         let numbered = rows.zip(1..);
         let items: Box<dyn Iterator<Item = _> + Send> = if are_steps {

@@ -164,6 +164,15 @@ impl Table {
         Self::new(names, sample.clone(), sample.into_iter().chain(rows))
     }
 
+    /// A table in memory.
+    pub fn of_cells(
+        names: Vec<String>,
+        rows: impl IntoIterator<Item = impl IntoIterator<Item = impl AsRef<str>>>,
+    ) -> Self {
+        let rows: Vec<Row> = rows.into_iter().zip(1..).map(|(cells, line)| Row::new(line, cells)).collect();
+        Self::sampled(names, rows.into_iter())
+    }
+
     /// A table of [`Row::labelled`] rows.
     pub fn carrying(kind: Kind, rows: impl Iterator<Item = Row> + Send + 'static) -> Self {
         Self { carries: Some(kind), ..Self::new(vec!["label".into()], Vec::new(), rows) }
