@@ -78,7 +78,7 @@ pub use monitor::{Monitor, Observer};
 pub use neighbours::Index;
 pub use prediction::{Answer, Named, Prediction};
 pub use read::Dataset;
-pub use train::{CrossValidation, Curve, Method, Spread, TrainOptions, Training, crossval};
+pub use train::{CrossValidation, Curve, Method, SharedEncoder, Spread, TrainOptions, Training, crossval};
 
 pub(crate) fn knob(name: &str, default: f32) -> f32 {
     static KNOBS: std::sync::LazyLock<Vec<(String, f32)>> = std::sync::LazyLock::new(|| {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use half::bf16;
 use hedgerow_nn::Matrix;
+use serde::{Deserialize, Serialize};
 
 use crate::Break;
 
@@ -17,7 +18,7 @@ pub struct Features {
 }
 
 /// The parts of one input: words, patches, pixels or time steps. An empty text has none.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tokens {
     /// What each token is.
     pub values: TokenValues,
@@ -26,7 +27,7 @@ pub struct Tokens {
 }
 
 /// What the tokens of an input are.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum TokenValues {
     /// A row per token.
     Vectors(Matrix<bf16>),
@@ -35,7 +36,7 @@ pub enum TokenValues {
 }
 
 /// Where the tokens of an input lie in their source.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Layout {
     /// In a text.
     Text {

@@ -51,11 +51,15 @@ impl Model {
         options: &TrainOptions,
         monitor: &Monitor,
     ) -> Result<(Self, Vec<(usize, Prediction)>)> {
-        let Outcome { prepared, head, training, validation } = train::train(dataset, options, monitor)?;
+        Ok(Self::assemble(&dataset.schema, train::train(dataset, options, monitor)?))
+    }
+
+    pub(crate) fn assemble(schema: &Schema, outcome: Outcome) -> (Self, Vec<(usize, Prediction)>) {
+        let Outcome { prepared, head, training, validation } = outcome;
         let (Prepared { outputs, encoder, space, .. }, last_row) = (prepared, head.last_trained_row);
         let predictor =
             Predictor { outputs, encoder, space, head, training, last_row, changes_since_calibration: 0 };
-        Ok((Self { schema: dataset.schema.clone(), body: Body::Predictor(predictor.into()) }, validation))
+        (Self { schema: schema.clone(), body: Body::Predictor(predictor.into()) }, validation)
     }
 
     /// Predicts one input.

@@ -40,14 +40,15 @@ impl Prepared<'_> {
         monitor: &Monitor,
     ) -> Result<Fit> {
         let capacity = Ledger::capacity(self.outputs.len());
+        let with_inputs = &rows[..rows.partition_point(|&row| row < self.with_inputs)];
         let (mut split, validated_by) = if !given.is_empty() {
             (Split { train: rows.to_vec(), test: given.to_vec() }, "on the validation data")
         } else if plan.branches.is_empty() && !self.forward {
             (Split { train: rows.to_vec(), test: Vec::new() }, "by leaving one out")
         } else {
-            let parts = HELD_OUT_PARTS.max(rows.len() / capacity);
+            let parts = HELD_OUT_PARTS.max(with_inputs.len() / capacity);
             (
-                self.hold_out(rows, parts),
+                self.hold_out(with_inputs, parts),
                 if self.forward { "forward in time" } else { "on held-out examples" },
             )
         };
@@ -61,7 +62,7 @@ impl Prepared<'_> {
             }
             // The neighbourhood, which comes last, gets a share like each branch.
             let share = share_of_time(monitor, plan.branches.len() - done + 1);
-            trained.push(self.train_branch(wanted, (&split, rows), options, &share)?);
+            trained.push(self.train_branch(wanted, (&split, with_inputs), options, &share)?);
         }
 
         // Leaving a group out is as good as never having seen it, except that in time it shows the future.

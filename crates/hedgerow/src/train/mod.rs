@@ -11,6 +11,7 @@ mod head;
 mod options;
 mod plan;
 mod prepare;
+mod shared;
 mod split;
 
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,7 @@ pub(crate) use self::head::{Head, fairest};
 pub use self::options::{Method, TrainOptions};
 pub(crate) use self::plan::Plan;
 pub(crate) use self::prepare::{Pending, Prepared, Skipped, usable};
+pub use self::shared::SharedEncoder;
 use crate::network::Epoch;
 use crate::read::Dataset;
 use crate::{Error, Evaluation, Monitor, Prediction, Result, Task};
@@ -69,7 +71,17 @@ pub(crate) fn train<'a>(
     monitor: &Monitor,
 ) -> Result<Outcome<'a>> {
     let plan = Plan::new(dataset, options);
-    let mut prepared = Prepared::new(dataset, options, &plan, monitor)?;
+    let prepared = Prepared::new(dataset, options, &plan, monitor)?;
+    train_prepared(prepared, plan, dataset, options, monitor)
+}
+
+fn train_prepared<'a>(
+    mut prepared: Prepared<'a>,
+    plan: Plan,
+    dataset: &Dataset,
+    options: &TrainOptions,
+    monitor: &Monitor,
+) -> Result<Outcome<'a>> {
     let last_row = dataset.examples.len() as u64;
     let rows = prepared.points.rows_where(|tag| tag.row <= last_row);
     if rows.is_empty() {

@@ -22,7 +22,7 @@ const ROWS_FOR_BRANCHES: usize = 300;
 /// The most examples that the blend's networks train on.
 const BLEND_NETWORK_ROWS: usize = 50_000;
 /// The most text that the n-grams are fitted to, and about how much they get through in a second.
-const NGRAM_BYTES: usize = 24 << 20;
+pub(super) const NGRAM_BYTES: usize = 24 << 20;
 const NGRAM_BYTES_A_SECOND: f32 = 1e6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

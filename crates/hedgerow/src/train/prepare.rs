@@ -17,7 +17,7 @@ use crate::read::Dataset;
 use crate::{Error, Example, Input, Monitor, Result, Target, Task};
 
 /// The most memory for token vectors. Networks train on the examples whose tokens fit.
-const TOKEN_BYTES: usize = 3 << 29;
+pub(super) const TOKEN_BYTES: usize = 3 << 29;
 /// The share of a time limit that encoding may take.
 const ENCODING_SHARE: f32 = 0.6;
 /// How many unusable examples are named one by one.
@@ -33,13 +33,16 @@ pub(crate) struct Prepared<'a> {
     pub points: Points,
     /// The tokens of the first examples.
     pub tokens: Vec<Tokens>,
+    /// How many of the first examples a branch can read. The rest were encoded elsewhere, and only
+    /// their points came.
+    pub with_inputs: usize,
     /// Whether validation runs forward in time.
     pub forward: bool,
     /// `monitor` with the deadline that the time limit sets.
     pub monitor: Monitor,
 }
 
-/// An example that is yet to be encoded.
+/// An example that can be learned from.
 pub(crate) struct Pending<'a> {
     pub example: &'a Example,
     pub index: usize,
@@ -86,17 +89,35 @@ impl<'a> Prepared<'a> {
         let failed: FxHashSet<usize> = failures.iter().map(|(place, _)| *place).collect();
         let kept: Vec<&Pending> =
             (0..reached).filter(|place| !failed.contains(place)).map(|at| &pending[at]).collect();
-        let Encoded { space: Some(space), mut points, tokens, .. } = encoded else {
+        let Encoded { space: Some(space), points, tokens, .. } = encoded else {
             return Err(failures[0].1.clone());
         };
+        Self::assemble(
+            dataset,
+            &kept,
+            (encoder, space),
+            (points, tokens),
+            options,
+            monitor.until(deadline(0.9)),
+        )
+    }
 
+    /// Gives the points of the `kept` examples their targets, weights and groups.
+    pub(super) fn assemble(
+        dataset: &Dataset,
+        kept: &[&Pending<'a>],
+        (encoder, space): (Encoder, Space),
+        (mut points, tokens): (Points, Vec<Tokens>),
+        options: &TrainOptions,
+        monitor: Monitor,
+    ) -> Result<Self> {
         let examples: Vec<&Example> = kept.iter().map(|it| it.example).collect();
         let targets: Vec<&Target> = examples.iter().map(|example| &example.target).collect();
         let outputs = Outputs::fit(&dataset.schema, &targets)?;
         points.targets = outputs.encode(&targets);
         let mean_weight =
             examples.iter().map(|example| f64::from(example.weight)).sum::<f64>() / kept.len() as f64;
-        for (tag, it) in points.tags.iter_mut().zip(&kept) {
+        for (tag, it) in points.tags.iter_mut().zip(kept) {
             (tag.content, tag.twin, tag.row) = (it.identity.content, it.identity.twin, it.index as u64 + 1);
             tag.weight = (f64::from(it.example.weight) / mean_weight) as f32;
         }
@@ -104,7 +125,7 @@ impl<'a> Prepared<'a> {
             points.balance(outputs.task)?;
         }
         let forward = groups::assign_groups(&examples, &mut points.tags);
-        groups::group_slow_changes(&examples, &mut points, outputs.task, monitor);
+        groups::group_slow_changes(&examples, &mut points, outputs.task, &monitor);
         Ok(Self {
             outputs,
             encoder,
@@ -112,8 +133,9 @@ impl<'a> Prepared<'a> {
             examples,
             points,
             tokens,
+            with_inputs: kept.len(),
             forward,
-            monitor: monitor.until(deadline(0.9)),
+            monitor,
         })
     }
 
@@ -134,7 +156,7 @@ impl<'a> Prepared<'a> {
     }
 }
 
-/// The examples that can be learned from, shuffled, with one of each class first.
+/// The examples that can be learned from, [`in_random_order`].
 pub(crate) fn usable<'a>(
     all: &[&'a Example],
     dataset: &Dataset,
@@ -156,13 +178,18 @@ pub(crate) fn usable<'a>(
     if pending.iter().all(|it| it.index >= dataset.examples.len()) {
         return Err(nothing_to_learn());
     }
+    Ok(in_random_order(pending, seed))
+}
+
+/// Shuffles by content, with one of each class first.
+pub(super) fn in_random_order(mut pending: Vec<Pending>, seed: u64) -> Vec<Pending> {
     pending.par_sort_by_cached_key(|it| (shuffled(it.identity.content, seed), it.example.target.labels()));
     // A time limit drops the last examples, and must not drop a class.
     let mut seen = FxHashSet::default();
     let (first, rest): (Vec<_>, Vec<_>) = pending
         .into_iter()
         .partition(|it| it.example.target.labels().first().is_some_and(|label| seen.insert(label)));
-    Ok(first.into_iter().chain(rest).collect())
+    first.into_iter().chain(rest).collect()
 }
 
 /// Names the first few examples that cannot be used, and counts them all.
@@ -242,7 +269,7 @@ impl<'a> Encoded<'a> {
     }
 }
 
-fn size_in_bytes(tokens: &Tokens) -> usize {
+pub(super) fn size_in_bytes(tokens: &Tokens) -> usize {
     match &tokens.values {
         TokenValues::Vectors(vectors) => size_of_val(vectors.values()),
         TokenValues::Hashes(hashes) => size_of_val(&hashes[..]),

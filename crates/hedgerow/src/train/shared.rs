@@ -1,0 +1,294 @@
+//! Training with the encoding spread over several machines.
+
+use hedgerow_nn::Matrix;
+use serde::{Deserialize, Serialize};
+
+use super::plan::{NGRAM_BYTES, Wanted};
+use super::prepare::{Pending, TOKEN_BYTES, in_random_order, size_in_bytes};
+use super::{Plan, Prepared, TrainOptions, train_prepared};
+use crate::encode::{Encoder, Tokens, texts};
+use crate::identity::{Identity, shuffled};
+use crate::neighbours::{Points, Space};
+use crate::read::{Dataset, Schema};
+use crate::store::format;
+use crate::{Error, Example, Id, Input, Kind, Model, Monitor, Result, Target, Task, Text};
+
+/// An encoder that many machines share, for data that is too large for one to encode.
+///
+/// One machine [fits](Self::fit) it to a sample and sends it to the others. Each of those
+/// [encodes](Self::encode) its part of the data, and the first [trains](Self::train) on the parts.
+///
+/// A part holds a compact point for each example. It holds tokens and texts only for a random share of
+/// them, as many in all as the networks and n-grams take.
+#[derive(Serialize, Deserialize)]
+pub struct SharedEncoder {
+    schema: Schema,
+    encoder: Encoder,
+    space: Space,
+    seed: u64,
+    token_share: f64,
+    text_share: f64,
+}
+
+/// Encoded examples on their way to the machine that trains.
+#[derive(Default, Serialize, Deserialize)]
+struct Part {
+    records: Vec<Record>,
+    /// A point for each record, tagged with its identity.
+    points: Points,
+    skipped: usize,
+    /// Why the first skipped example was.
+    cause: Option<String>,
+}
+
+/// What training needs of an example besides its point.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    labels: Vec<String>,
+    ratings: Vec<f32>,
+    weight: f32,
+    group: Option<String>,
+    time: Option<f64>,
+    text: Option<Text>,
+    tokens: Option<Tokens>,
+}
+
+impl SharedEncoder {
+    /// How many examples the sample should have. More add little.
+    pub const SAMPLE_ROWS: usize = Space::SAMPLE_ROWS;
+
+    /// Fits an encoder to a random `sample` of data that has `total` examples.
+    pub fn fit(sample: &Dataset, total: usize, options: &TrainOptions, monitor: &Monitor) -> Result<Self> {
+        if !options.validation.is_empty() || options.time_limit.is_some() {
+            return Err(Error::usage("training on several machines takes no --valid and no --time-limit"));
+        }
+        let plan = Plan::new(sample, options);
+        let Prepared { encoder, space, examples, tokens, .. } =
+            Prepared::new(sample, options, &plan, monitor)?;
+        let share = |budget: usize, bytes: usize, rows: usize| {
+            budget as f64 * rows as f64 / (bytes.max(1) as f64 * total.max(1) as f64)
+        };
+        let token_share = share(TOKEN_BYTES, tokens.iter().map(size_in_bytes).sum(), tokens.len())
+            .min(plan.token_rows as f64 / total.max(1) as f64);
+        let texts = texts(&examples.iter().map(|example| &example.input).collect::<Vec<_>>());
+        let text_budget = if plan.branches.contains(&Wanted::Ngrams) { NGRAM_BYTES } else { 0 };
+        let text_share =
+            share(text_budget, texts.iter().map(|text| text.text.len()).sum(), texts.len()).max(token_share);
+        Ok(Self {
+            schema: sample.schema.clone(),
+            encoder,
+            space,
+            seed: options.seed,
+            token_share,
+            text_share,
+        })
+    }
+
+    /// What the data looks like, for reading its parts.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The encoder as bytes, the backbone included.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        format::encode(self)
+    }
+
+    /// The encoder in the result of [`Self::to_bytes`].
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        format::decode(bytes)
+    }
+
+    /// Encodes some of the examples, as a part for [`Self::train`]. Unusable ones are skipped and counted.
+    pub fn encode(&self, examples: &[Example], monitor: &Monitor) -> Result<Vec<u8>> {
+        Encoder::check(self.schema.kind, &examples.iter().map(|example| &example.input).collect::<Vec<_>>())?;
+        let (mut part, mut usable) = (Part::default(), Vec::new());
+        for example in examples {
+            example.check_weight()?;
+            match example.learnable() {
+                Ok(identity) => usable.extend(identity.map(|identity| (example, identity))),
+                Err(error) => part.skip(&error),
+            }
+        }
+        let (sampled, others): (Vec<_>, Vec<_>) =
+            usable.into_iter().partition(|(_, identity)| self.is_among(*identity, self.token_share));
+        monitor.stage("Encoding", sampled.len() + others.len());
+        for (examples, keep_tokens) in [(sampled, true), (others, false)] {
+            let inputs: Vec<&Input> = examples.iter().map(|(example, _)| &example.input).collect();
+            for batch in self.encoder.batches(&inputs) {
+                self.encode_batch(&examples[batch.clone()], keep_tokens, &mut part);
+                monitor.advance(batch.len())?;
+            }
+        }
+        let mut bytes = Vec::new();
+        ciborium::into_writer(&part, &mut bytes).map_err(Error::data)?;
+        Ok(bytes)
+    }
+
+    fn encode_batch(&self, examples: &[(&Example, Identity)], keep_tokens: bool, part: &mut Part) {
+        let inputs: Vec<&Input> = examples.iter().map(|(example, _)| &example.input).collect();
+        let (mut pooled, mut identities) = (Matrix::zeros(0, self.space.width()), Vec::new());
+        for (&(example, identity), features) in examples.iter().zip(self.encoder.encode(&inputs, keep_tokens))
+        {
+            match features {
+                Ok(features) => {
+                    pooled.push_row(&features.pooled);
+                    identities.push(identity);
+                    let keep_text = self.is_among(identity, self.text_share);
+                    part.records.push(Record::new(example, keep_text, features.tokens));
+                }
+                Err(error) => part.skip(&error),
+            }
+        }
+        let mut points = self.space.place(pooled);
+        for (tag, identity) in points.tags.iter_mut().zip(identities) {
+            (tag.content, tag.twin) = (identity.content, identity.twin);
+        }
+        part.points.append(&points);
+    }
+
+    /// Whether an example is in the first `share` of training's random order, which each machine can tell alone.
+    fn is_among(&self, identity: Identity, share: f64) -> bool {
+        (shuffled(identity.content, self.seed) as f64) < share * u64::MAX as f64
+    }
+
+    /// Trains a model on parts that [`Self::encode`] made, with the options that the encoder was fitted with.
+    pub fn train(
+        self,
+        parts: impl IntoIterator<Item = impl AsRef<[u8]>>,
+        options: &TrainOptions,
+        monitor: &Monitor,
+    ) -> Result<Model> {
+        let Part { records, points, skipped, cause } = Part::join(parts)?;
+        if let Some(cause) = cause {
+            monitor.note(format!("Skipped examples: {skipped}. For the first, {cause}."));
+        }
+        if records.is_empty() {
+            return Err(Error::data("no training example could be encoded"));
+        }
+        // 0 for an example with tokens, 1 for one with only its text, 2 for one with neither.
+        let lacks: Vec<u8> = (records.iter())
+            .map(|record| if record.tokens.is_some() { 0 } else { 1 + u8::from(record.text.is_none()) })
+            .collect();
+        let (examples, mut tokens): (Vec<Example>, Vec<Option<Tokens>>) =
+            records.into_iter().zip(1..).map(|(record, row)| record.open(row, &self.schema)).unzip();
+        let dataset = Dataset { schema: self.schema, examples, notes: Vec::new() };
+
+        let pending =
+            (dataset.examples.iter().zip(&points.tags).enumerate()).map(|(index, (example, tag))| Pending {
+                example,
+                index,
+                identity: Identity { content: tag.content, twin: tag.twin },
+            });
+        let mut pending = in_random_order(pending.collect(), self.seed);
+        pending.sort_by_key(|it| lacks[it.index]);
+        let order: Vec<usize> = pending.iter().map(|it| it.index).collect();
+        let encoded =
+            (points.select(&order), order.iter().map_while(|&index| tokens[index].take()).collect());
+        drop(points);
+
+        let plan = Plan::new(&dataset, options);
+        let (kept, fitted) = (Vec::from_iter(&pending), (self.encoder, self.space));
+        let mut prepared = Prepared::assemble(&dataset, &kept, fitted, encoded, options, monitor.clone())?;
+        if !plan.branches.is_empty() {
+            prepared.with_inputs = order.partition_point(|&index| lacks[index] < 2);
+        }
+        Ok(Model::assemble(&dataset.schema, train_prepared(prepared, plan, &dataset, options, monitor)?).0)
+    }
+}
+
+impl Part {
+    fn skip(&mut self, error: &Error) {
+        self.skipped += 1;
+        self.cause.get_or_insert_with(|| error.to_string());
+    }
+
+    fn join(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Self> {
+        let mut whole = Self::default();
+        for bytes in parts {
+            let part: Self = ciborium::from_reader(bytes.as_ref())
+                .map_err(|cause| Error::data(format!("this is no part of encoded examples: {cause}")))?;
+            if !part.records.is_empty() {
+                whole.records.extend(part.records);
+                whole.points.append(&part.points);
+            }
+            whole.skipped += part.skipped;
+            whole.cause = whole.cause.or(part.cause);
+        }
+        Ok(whole)
+    }
+}
+
+impl Record {
+    fn new(example: &Example, keep_text: bool, tokens: Option<Tokens>) -> Self {
+        let Example { input, target, weight, group, time, .. } = example;
+        Self {
+            labels: target.labels().to_vec(),
+            ratings: if let Target::Ratings(ratings) = target { ratings.clone() } else { Vec::new() },
+            weight: *weight,
+            group: group.clone(),
+            time: *time,
+            text: texts(&[input]).pop().filter(|_| keep_text).cloned(),
+            tokens,
+        }
+    }
+
+    /// The example and its tokens. An input that did not come is empty, and no branch reads it.
+    fn open(self, row: u64, schema: &Schema) -> (Example, Option<Tokens>) {
+        let Self { mut labels, ratings, weight, group, time, text, tokens } = self;
+        let target = match schema.task {
+            Task::Class | Task::Mask => labels.pop().map_or(Target::Unknown, Target::Class),
+            Task::Multilabel => Target::Labels(labels),
+            Task::Rating => Target::Ratings(ratings),
+        };
+        let empty = if schema.kind == Kind::Vector { Input::Vector(Vec::new()) } else { "".into() };
+        let input = text.map_or(empty, Input::Text);
+        (Example { weight, group, time, ..Example::new(Id::Row(row), input, target) }, tokens)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Backbone;
+
+    fn reviews(count: u64) -> Dataset {
+        let example = |row: u64| {
+            let (word, class) = [("lovely", "good"), ("awful", "bad"), ("plain", "fair")][row as usize % 3];
+            Example::new(Id::Row(row), format!("meal {row} was {word}"), Target::Class(class.into()))
+        };
+        let schema = Schema::new(Kind::Text, Task::Class, vec!["label".into()]);
+        Dataset { schema, examples: (1..=count).map(example).collect(), notes: Vec::new() }
+    }
+
+    fn options() -> TrainOptions {
+        TrainOptions { backbone: Backbone::None, epochs: Some(2), ..TrainOptions::default() }
+    }
+
+    /// Trains on `dataset` in parts, with an encoder that was told of `total` examples.
+    fn train_in_parts(dataset: &Dataset, total: usize) -> (Model, Part) {
+        let monitor = Monitor::default();
+        let shared = SharedEncoder::fit(dataset, total, &options(), &monitor).unwrap();
+        let remote = SharedEncoder::from_bytes(&shared.to_bytes().unwrap()).unwrap();
+        let parts = dataset.examples.chunks(90).chain([&[][..]]);
+        let parts: Vec<_> = parts.map(|examples| remote.encode(examples, &monitor).unwrap()).collect();
+        (shared.train(&parts, &options(), &monitor).unwrap(), Part::join(&parts).unwrap())
+    }
+
+    #[test]
+    fn data_that_fits_the_sample_gives_the_model_of_one_machine() {
+        let dataset = reviews(330);
+        let whole = Model::train(&dataset, &options(), &Monitor::default()).unwrap();
+        assert!(train_in_parts(&dataset, 330).0.to_bytes().unwrap() == whole.to_bytes().unwrap());
+    }
+
+    #[test]
+    fn large_data_sends_every_point_but_only_a_share_of_the_tokens_and_texts() {
+        let (model, sent) = train_in_parts(&reviews(600), 2_000_000);
+        let tokens = sent.records.iter().filter(|record| record.tokens.is_some()).count();
+        let texts = sent.records.iter().filter(|record| record.text.is_some()).count();
+        assert!(0 < tokens && tokens < 60 && tokens < texts && texts < 500, "{tokens} and {texts}");
+        assert_eq!(model.info().unwrap().stored_examples, 600);
+        assert_eq!(model.predict("the meal was awful").unwrap().label(), Some("bad"));
+    }
+}
