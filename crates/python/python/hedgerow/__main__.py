@@ -1,0 +1,16 @@
+"""The `hedgerow` command."""
+
+import signal
+import sys
+
+from ._native import run_command
+
+
+def main() -> int:
+    # Python's own handler would only take note of Ctrl-C, and act once the command had finished.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return run_command(["hedgerow", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

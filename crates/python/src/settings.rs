@@ -1,0 +1,49 @@
+//! An estimator's parameters as the library's options.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use hedgerow::{Backbone, Error, Result, TrainOptions};
+use pyo3::prelude::*;
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Settings {
+    method: String,
+    backbone: PathBuf,
+    word_vectors: Option<PathBuf>,
+    image_size: Option<usize>,
+    time_limit: Option<f64>,
+    epochs: Option<usize>,
+    depth: Option<u8>,
+    attention: bool,
+    solver: Option<String>,
+    random_state: u64,
+}
+
+impl Settings {
+    pub fn options(self) -> Result<TrainOptions> {
+        let duration = |seconds| {
+            let limit = Duration::try_from_secs_f64(seconds).ok().filter(|limit| !limit.is_zero());
+            limit.ok_or_else(|| Error::usage("time_limit must be a positive number of seconds"))
+        };
+        Ok(TrainOptions {
+            method: choice("method", &self.method, "blend, regional or idn")?,
+            backbone: Backbone::from(&*self.backbone.to_string_lossy()),
+            word_vectors: self.word_vectors,
+            image_size: self.image_size,
+            seed: self.random_state,
+            time_limit: self.time_limit.map(duration).transpose()?,
+            depth: self.depth,
+            no_attention: !self.attention,
+            solver: self.solver.map(|name| choice("solver", &name, "adam or admm")).transpose()?,
+            epochs: self.epochs,
+            ..TrainOptions::default()
+        })
+    }
+}
+
+fn choice<T: FromStr>(parameter: &str, name: &str, choices: &str) -> Result<T> {
+    name.parse().map_err(|_| Error::usage(format!("{parameter} must be {choices}, not {name:?}")))
+}
