@@ -1,4 +1,4 @@
-//! Fuzzes one of the readers: `FORM=trees cargo fuzz run -s none read -- -dict=fuzz/words.dict`.
+//! Fuzzes one of the readers: `FORM=trees cargo fuzz run --fuzz-dir .fuzz -s none read -- -dict=.fuzz/words.dict`.
 
 #![no_main]
 
