@@ -113,6 +113,11 @@ def test_wrong_parameters_are_named(parameters: dict[str, Any], error: type[Exce
     assert type(pickle.loads(pickle.dumps(raised.value))) is error
 
 
+def test_ratings_cannot_be_balanced() -> None:
+    with pytest.raises(hedgerow.UsageError, match="drop `balance`"):
+        hedgerow.Regressor(balance=True).fit(*blobs(30))
+
+
 def test_file_errors_have_their_types(text_model: hedgerow.Classifier, tmp_path: Path) -> None:
     with pytest.raises(hedgerow.FileError):
         hedgerow.load(tmp_path / "none")

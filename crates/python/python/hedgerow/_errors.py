@@ -40,7 +40,7 @@ _KINDS: dict[str, type[HedgerowError]] = {
     "Training": TrainingError,
 }
 
-_PARAMETERS = "kind|method|backbone|word-vectors|image-size|time-limit|epochs|depth|solver"
+_PARAMETERS = "kind|method|backbone|word-vectors|image-size|time-limit|balance|epochs|depth|solver"
 _READ_OPTIONS = (
     "input|target|id|group|time|task|label-separator|date-order|sheet|skip-bad-rows|"
     "window|stride|horizon|flat"
