@@ -9,6 +9,7 @@
 //! Layers run on the calling thread: [`Sliced`](crate::sliced::Sliced) spreads a batch over threads.
 
 mod attention;
+mod chain;
 #[cfg(test)]
 mod check;
 mod convolution;
@@ -19,9 +20,13 @@ mod lstm;
 mod pooling;
 mod region_convolution;
 mod sparse;
+mod spectral_norm;
+mod spectrum;
+mod strided;
 mod weights;
 
 pub use attention::{Attention, AttentionState};
+pub use chain::{Chain, ChainState, Link};
 pub use convolution::{Convolution, ConvolutionState};
 pub use dense::Dense;
 pub use dropout::Dropout;
@@ -30,6 +35,9 @@ pub use lstm::{Lstm, LstmState};
 pub use pooling::{Pooling, Size};
 pub use region_convolution::{RegionConvolution, RegionState};
 pub use sparse::FILTER_BLOCK;
+pub use spectral_norm::SpectralNorm;
+pub use spectrum::{Spectrum, SpectrumState};
+pub use strided::Strided;
 pub use weights::{Block, Initialiser};
 
 use crate::Matrix;
