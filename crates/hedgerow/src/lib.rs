@@ -46,6 +46,7 @@ mod prediction;
 mod store;
 mod train;
 
+pub mod augment;
 pub mod masks;
 pub mod metrics;
 pub mod read;
@@ -66,6 +67,7 @@ pub use adapt::{
     Alarm, Cause, Changed, Finding, Issue, Learned, Lesson, Stated, Stretch, WatchOptions, WatchSummary,
     Watcher, audit,
 };
+pub use augment::Augment;
 pub use encode::Backbone;
 pub use error::{Error, ErrorKind, Result};
 pub use example::{Break, Example, Id, Image, Input, Kind, Series, Target, Task, Text};

@@ -1,6 +1,7 @@
 //! One file per command.
 
 mod audit;
+mod augment;
 mod completions;
 mod crossval;
 mod evaluate;
@@ -35,6 +36,8 @@ pub enum Command {
     Audit(audit::Audit),
     /// Answer over HTTP, with a web page that shows the evidence
     Serve(serve::Serve),
+    /// Generate pictures or series for rare classes
+    Augment(augment::Augment),
     /// Describe a model
     Info(info::Info),
     /// Print a shell's completions
@@ -53,6 +56,7 @@ impl Command {
             Self::Watch(command) => command.run(context),
             Self::Audit(command) => command.run(context),
             Self::Serve(command) => command.run(context),
+            Self::Augment(command) => command.run(context),
             Self::Info(command) => command.run(context),
             Self::Completions(command) => command.run(),
         }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use hedgerow::{Backbone, Method, Solver, TrainOptions};
+use hedgerow::{Augment, Backbone, Method, Solver, TrainOptions};
 
 use super::one_of;
 
@@ -30,6 +30,9 @@ pub struct TrainArguments {
     /// A blend of all methods, or one paper's network alone
     #[arg(long, default_value = "blend", value_parser = one_of!(Method: "blend", "regional", "idn"))]
     method: Method,
+    /// Also learn from generated examples of rare classes; auto does where validation gains
+    #[arg(long, default_value = "auto", value_parser = one_of!(Augment: "auto", "sfgan", "none"))]
+    augment: Augment,
     /// Finish by then, on fewer examples or epochs if need be
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     time_limit: Option<Duration>,
@@ -69,6 +72,7 @@ impl TrainArguments {
     pub fn options(&self, start: Instant) -> TrainOptions {
         TrainOptions {
             method: self.method,
+            augment: self.augment,
             time_limit: self.time_limit.map(|limit| limit.saturating_sub(start.elapsed())),
             balance: self.balance,
             epochs: self.epochs,

@@ -11,6 +11,7 @@ mod text;
 mod word_table;
 
 pub use encoder::Backbone;
-pub(crate) use encoder::{Encoder, EncoderOptions, IMAGE_BACKBONE, texts};
+pub(crate) use encoder::{Encoder, EncoderOptions, IMAGE_BACKBONE, images, series, texts};
 pub use features::{Features, Layout, TokenValues, Tokens};
 pub use series::SeriesEncoder;
+pub(crate) use text::TextEncoder;

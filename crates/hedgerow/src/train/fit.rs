@@ -54,6 +54,7 @@ impl Prepared<'_> {
         };
         split.test.truncate(capacity);
 
+        let generated = self.generate(plan, &split, options, monitor)?;
         let mut trained: Vec<Trained> = Vec::new();
         for (done, &wanted) in plan.branches.iter().enumerate() {
             let is_optional = options.method == Method::Blend;
@@ -62,7 +63,7 @@ impl Prepared<'_> {
             }
             // The neighbourhood, which comes last, gets a share like each branch.
             let share = share_of_time(monitor, plan.branches.len() - done + 1);
-            trained.push(self.train_branch(wanted, (&split, with_inputs), options, &share)?);
+            trained.push(self.train_branch(wanted, (&split, with_inputs), &generated, options, &share)?);
         }
 
         // Leaving a group out is as good as never having seen it, except that in time it shows the future.
@@ -75,6 +76,7 @@ impl Prepared<'_> {
             with_neighbours: options.method == Method::Blend,
             last_trained_row: u64::MAX,
         };
+        self.calibrate_for(&generated, &split, &mut head.ledger);
         let responses = head.ledger_responses();
         head.calibrate(&self.outputs, &responses);
         let weights = head.blend.weights(trained.len());
@@ -87,6 +89,7 @@ impl Prepared<'_> {
         if head.blend.weights(0).len() + trained.len() < weights.len() {
             head.calibrate(&self.outputs, &responses);
         }
+        self.offer_augmented_branch((&mut head, &mut trained), (&split, &responses), options, monitor)?;
 
         let opinions =
             Opinions { points: &head.ledger.points, responses: &responses, frozen: &head.ledger.frozen() };
@@ -123,7 +126,7 @@ impl Prepared<'_> {
         Neighbourhood::fit(self.points.select(&rows), self.outputs.task, monitor)
     }
 
-    fn ledger(&self, split: &Split, trained: &[Trained], capacity: usize) -> Ledger {
+    pub(super) fn ledger(&self, split: &Split, trained: &[Trained], capacity: usize) -> Ledger {
         let rows = ledger_rows(split, capacity);
         let logits = trained.iter().map(|trained| {
             let mut logits =

@@ -3,6 +3,7 @@
 //! [`Prepared`] encodes each example once. A [`Plan`] names the frozen branches. A fit trains them on
 //! most of the rows, solves the neighbourhood on all, and weighs them on the rest, which gives a [`Head`].
 
+mod augmented;
 mod branch;
 mod crossval;
 mod fit;

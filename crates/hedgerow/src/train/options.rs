@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::encode::{Backbone, EncoderOptions};
-use crate::{Error, Example, Kind, Result, Solver};
+use crate::{Augment, Error, Example, Kind, Result, Solver};
 
 /// How a model is made.
 #[derive(
@@ -30,6 +30,8 @@ pub enum Method {
 pub struct TrainOptions {
     /// How the model is made.
     pub method: Method,
+    /// Whether networks also learn from generated examples of what is rare.
+    pub augment: Augment,
     /// The pretrained encoder.
     pub backbone: Backbone,
     /// A GloVe or word2vec text file to use in place of a backbone.

@@ -8,6 +8,7 @@ use hedgerow_nn::Matrix;
 use super::branch::{Branch, context_free, plain_texts};
 use super::split::Split;
 use super::{Method, Prepared, TrainOptions};
+use crate::augment::Generated;
 use crate::encode::ngrams::how_many_fit;
 use crate::encode::{Backbone, Tokens};
 use crate::idn::{self, Idn};
@@ -50,6 +51,10 @@ pub(super) struct Trained {
 
 impl Plan {
     pub fn new(dataset: &Dataset, options: &TrainOptions) -> Self {
+        Self::usual(dataset, options).augmented(dataset.schema.kind, options)
+    }
+
+    fn usual(dataset: &Dataset, options: &TrainOptions) -> Self {
         let is_pretrained = options.backbone != Backbone::None && options.word_vectors.is_none();
         let (mut branches, token_rows) = match (options.method, dataset.schema.kind) {
             (Method::Regional, _) => (vec![Wanted::Regional], usize::MAX),
@@ -82,6 +87,7 @@ impl Prepared<'_> {
         &self,
         wanted: Wanted,
         (split, all): (&Split, &[usize]),
+        generated: &Generated,
         options: &TrainOptions,
         monitor: &Monitor,
     ) -> Result<Trained> {
@@ -94,6 +100,7 @@ impl Prepared<'_> {
         let tokens = words.as_ref().unwrap_or(&self.tokens);
         let (train, valid) = (self.labelled(&split.train, tokens), self.labelled(&split.test, tokens));
         let (loss, seed) = (self.outputs.loss(), options.seed ^ wanted as u64);
+        let train = if wanted.reads_generated() { generated.join(&train, loss) } else { train };
         let (branch, curve) = if wanted == Wanted::Idn {
             let usual = idn::Settings::default();
             let solver = options.solver.unwrap_or(usual.solver);
@@ -138,7 +145,7 @@ impl Prepared<'_> {
     }
 
     /// Those of `rows` whose tokens were kept.
-    fn labelled<'t>(&self, rows: &[usize], tokens: &'t [Tokens]) -> Labelled<'t> {
+    pub(super) fn labelled<'t>(&self, rows: &[usize], tokens: &'t [Tokens]) -> Labelled<'t> {
         let rows = &rows[..rows.partition_point(|&row| row < tokens.len())];
         Labelled {
             tokens: rows.iter().map(|&row| &tokens[row]).collect(),

@@ -48,6 +48,11 @@ impl Pixels {
         Ok(Self { rows, columns, colour })
     }
 
+    /// The rows and columns that pictures are scaled to.
+    pub fn size(&self) -> (usize, usize) {
+        (self.rows.into(), self.columns.into())
+    }
+
     /// Values in a token: 1 for grey, 3 for RGB.
     pub fn channels(&self) -> usize {
         self.colour as usize
