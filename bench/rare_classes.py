@@ -87,9 +87,9 @@ def whole_model(files: Files, seed: int, options: Sequence[str]) -> dict[str, fl
     """The default blend, as a user trains it."""
     train, test, truth = files
     model, figures = train.with_name("model"), {}
-    for choice in ["none", "auto", "sfgan"]:
+    for choice in ["none", "auto", "none --balance", "sfgan"]:
         start = time.perf_counter()
-        hedgerow("train", train, "-o", model, "--seed", seed, "--augment", choice, *options)
+        hedgerow("train", train, "-o", model, "--seed", seed, "--augment", *choice.split(), *options)
         figures[f"`{choice}`, seconds"] = time.perf_counter() - start
         lines = hedgerow("predict", model, test, "--json").splitlines()
         figures[f"`{choice}`"] = macro_f1(truth, [json.loads(line)["label"] for line in lines])
