@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,6 +18,14 @@ import pytest
 
 import hedgerow
 from samples import blobs, reviews
+
+
+@pytest.fixture(autouse=True)
+def heeding_ctrl_c() -> Iterator[None]:
+    """A shell starts background jobs, which this may be, with the signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 def test_another_thread_runs_during_training_and_its_ctrl_c_stops_it(monkeypatch: pytest.MonkeyPatch) -> None:

@@ -8,7 +8,8 @@ from ._native import run_command
 
 def main() -> int:
     # Python's own handler would only take note of Ctrl-C, and act once the command had finished.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     return run_command(["hedgerow", *sys.argv[1:]])
 
 
