@@ -10,12 +10,15 @@ use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use serde_json::error::Category;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
 
 use crate::Options;
 use crate::failure::{Failure, Outcome};
 
 /// How many bodies of the greatest size all requests together may hold.
 const BODIES_IN_MEMORY: usize = 8;
+/// How long the rest of a refused body is read and thrown away.
+const LINGER: Duration = Duration::from_secs(2);
 
 /// A request's share of the memory for bodies. Keep it for as long as what was made from the body.
 pub(crate) type Room = OwnedSemaphorePermit;
@@ -54,10 +57,7 @@ impl Reader {
     /// The body, which must be declared as `media`.
     pub async fn bytes(&self, request: Request, media: Media) -> Outcome<(Vec<u8>, Room)> {
         let declared = Media::of(&request);
-        let body = tokio::time::timeout(self.timeout, self.gather(request)).await.map_err(|_| {
-            let limit = self.timeout.as_secs();
-            Failure::new(StatusCode::REQUEST_TIMEOUT, format!("the body took more than {limit} s to arrive"))
-        })??;
+        let body = self.gather(request).await?;
         if declared != Some(media) {
             let wanted = if media == Media::Json { "json" } else { "octet-stream" };
             return Err(Failure::new(
@@ -80,20 +80,21 @@ impl Reader {
     }
 
     async fn gather(&self, request: Request) -> Outcome<(Vec<u8>, Room)> {
-        let is_waiting = request.headers().contains_key(header::EXPECT);
+        let waits_for_leave = request.headers().contains_key(header::EXPECT);
         let mut body = request.into_body();
-        if is_waiting {
-            self.check_size(0, &body)?;
-        }
-        let outcome = self.fill(&mut body).await;
-        if outcome.is_err() {
+        let outcome = timeout(self.timeout, self.fill(&mut body)).await.map_err(|_| {
+            let limit = self.timeout.as_secs();
+            Failure::new(StatusCode::REQUEST_TIMEOUT, format!("the body took more than {limit} s to arrive"))
+        })?;
+        if outcome.is_err() && !waits_for_leave {
             // A connection that is closed with data unread is reset, and its client may never see the refusal.
-            while let Some(Ok(_)) = body.frame().await {}
+            let _ = timeout(LINGER, async { while let Some(Ok(_)) = body.frame().await {} }).await;
         }
         outcome
     }
 
     async fn fill(&self, body: &mut Body) -> Outcome<(Vec<u8>, Room)> {
+        self.check_size(0, body)?;
         let (mut bytes, mut room) = (Vec::new(), self.room_for(0)?);
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(|cause| Failure::new(StatusCode::BAD_REQUEST, cause))?;

@@ -16,6 +16,7 @@ fn what_is_too_large_or_too_deep_is_refused_with_its_limit() {
     server.post("/predict", json!({"inputs": "a".repeat(5 << 20)})).refused(413, "1 MiB");
     Reply::read(server.begin("POST /predict", &[JSON, "Expect: 100-continue"], 1 << 40))
         .refused(413, "1 MiB");
+    Reply::read(server.begin("POST /predict", &[JSON], 1 << 40)).refused(413, "1 MiB");
     server.post("/predict", json!({"inputs": vec!["a"; 1025]})).refused(413, "1024");
     let deep = format!(r#"{{"inputs": {}}}"#, "[".repeat(100_000));
     server.send("POST /predict", &[JSON], deep).refused(422, "limit of 3");
