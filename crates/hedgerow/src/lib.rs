@@ -81,12 +81,3 @@ pub use neighbours::Index;
 pub use prediction::{Answer, Named, Prediction};
 pub use read::Dataset;
 pub use train::{CrossValidation, Curve, Method, SharedEncoder, Spread, TrainOptions, Training, crossval};
-
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
-    static KNOBS: std::sync::LazyLock<Vec<(String, f32)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    KNOBS.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
-}

@@ -10,12 +10,11 @@ use hedgerow::{
     Content, Error, Example, Examples, Explanation, Id, Input, Kind, Model, Observer, Passage, Target,
 };
 use rayon::prelude::*;
-use serde::Serialize;
 
 use crate::Context;
 use crate::options::ReadArguments;
 use crate::report::{Explanations, ReportArguments};
-use crate::show::{Records, count, printable};
+use crate::show::{Line, Records, count, printable};
 use crate::stream::{Row, for_each_batch};
 
 /// How many regions a row of CSV or a terminal lists.
@@ -41,16 +40,6 @@ pub struct Explain {
     report: ReportArguments,
     #[command(flatten)]
     read: ReadArguments,
-}
-
-/// A line of JSON output.
-#[derive(Serialize)]
-struct Line<'a> {
-    id: &'a Id,
-    #[serde(flatten)]
-    explanation: Option<&'a Explanation>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
 }
 
 impl Explain {
@@ -87,18 +76,10 @@ impl Explain {
                         .as_ref()
                         .map_err(|bad| &bad.error)
                         .and_then(|it| Ok((outcome.as_ref()?, &it.input)));
-                    let line = Line {
-                        id,
-                        explanation: outcome.ok().map(|it| it.0),
-                        error: outcome.err().map(Error::to_string),
-                    };
+                    let line = Line::new(id, outcome.map(|it| it.0));
                     failures += usize::from(outcome.is_err());
-                    strangers += line
-                        .explanation
-                        .iter()
-                        .flat_map(|it| &it.neighbours)
-                        .filter(|it| it.id.is_none())
-                        .count();
+                    strangers +=
+                        line.answer.iter().flat_map(|it| &it.neighbours).filter(|it| it.id.is_none()).count();
                     if on_terminal {
                         context.progress.beside(|| writeln!(io::stdout(), "{}", describe(id, outcome)))?;
                     } else {
@@ -141,8 +122,8 @@ pub fn index_examples(paths: &[PathBuf], model: &Model) -> hedgerow::Result<Exam
     Ok(known)
 }
 
-fn cells(line: &Line) -> Vec<String> {
-    let Some(it) = line.explanation else {
+fn cells(line: &Line<Explanation>) -> Vec<String> {
+    let Some(it) = line.answer else {
         let mut cells = vec![String::new(); 7];
         (cells[0], cells[6]) = (line.id.to_string(), line.error.clone().unwrap_or_default());
         return cells;

@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use hedgerow::{Answer, Error, Example, Id, Input, Model, Observer, Prediction, Target, Task};
-use serde::Serialize;
 
 use crate::options::{ReadArguments, probability};
-use crate::show::{Records, count};
+use crate::show::{Line, Records, count};
 use crate::stream::{Row, for_each_batch};
 use crate::{Context, masks};
 
@@ -28,16 +27,6 @@ pub struct Predict {
     output: Option<PathBuf>,
     #[command(flatten)]
     read: ReadArguments,
-}
-
-/// A line of JSON output.
-#[derive(Serialize)]
-struct Line<'a> {
-    id: &'a Id,
-    #[serde(flatten)]
-    prediction: Option<&'a Prediction>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
 }
 
 impl Predict {
@@ -85,11 +74,7 @@ impl Predict {
                         }
                     }
                 }
-                let line = Line {
-                    id,
-                    prediction: outcome.as_ref().ok(),
-                    error: outcome.as_ref().err().map(Error::to_string),
-                };
+                let line = Line::new(id, outcome.as_ref());
                 records.push(&line, || columns.cells(&line))?;
             }
             Ok(records.flush()?)
@@ -148,9 +133,9 @@ impl Columns {
         Self { header, brief }
     }
 
-    fn cells(&self, line: &Line) -> Vec<String> {
+    fn cells(&self, line: &Line<Prediction>) -> Vec<String> {
         let mut cells = vec![line.id.to_string()];
-        let Some(prediction) = line.prediction else {
+        let Some(prediction) = line.answer else {
             cells.resize(if self.brief { 1 } else { self.header.len() - 1 }, String::new());
             cells.extend(line.error.clone());
             return cells;

@@ -11,7 +11,7 @@ use std::io::{self, Write};
 
 pub use evaluation::{evaluation, headline};
 pub use progress::Progress;
-pub use records::{Records, write_json};
+pub use records::{Line, Records, write_json};
 pub use summary::{count, dataset_summary};
 pub use table::Table;
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 
+use hedgerow::Id;
 use serde::Serialize;
 
 use super::{Table, printable};
@@ -57,6 +58,22 @@ impl<'a> Records<'a> {
         self.context.progress.beside(|| io::stdout().lock().write_all(&self.pending))?;
         self.pending.clear();
         Ok(())
+    }
+}
+
+/// A line of JSON output: an answer for one row, or why there is none.
+#[derive(Serialize)]
+pub struct Line<'a, T> {
+    pub id: &'a Id,
+    #[serde(flatten)]
+    pub answer: Option<&'a T>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl<'a, T> Line<'a, T> {
+    pub fn new(id: &'a Id, outcome: Result<&'a T, &hedgerow::Error>) -> Self {
+        Self { id, answer: outcome.ok(), error: outcome.err().map(ToString::to_string) }
     }
 }
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::blend::Opinions;
-use crate::outputs::{Outputs, labels_in};
+use crate::outputs::labels_in;
 use crate::train::{Plan, Prepared};
 use crate::{Answer, Dataset, Id, Monitor, Named, Prediction, Result, Target, Task, TrainOptions};
 
@@ -105,7 +105,7 @@ pub fn audit(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Re
             let (issue, suggested, score) = match original {
                 Some(original) if original.target != example.target => (
                     Issue::Duplicate,
-                    Some(state(&prepared.outputs, &original.target)),
+                    Some(Stated::new(&prepared.outputs.names, &original.target)),
                     verdict.doubt.max(0.5),
                 ),
                 _ if verdict.doubt >= LEAST_DOUBT => {
@@ -119,7 +119,7 @@ pub fn audit(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Re
             };
             let duplicate_of =
                 original.filter(|_| issue == Issue::Duplicate).map(|original| original.id.clone());
-            let given = state(&prepared.outputs, &example.target);
+            let given = Stated::new(&prepared.outputs.names, &example.target);
             Some(Finding {
                 index: index(row),
                 id: example.id.clone(),
@@ -210,14 +210,6 @@ fn median_and_deviation(mut values: Vec<f32>) -> (f32, f32) {
     (median, (*values.select_nth_unstable_by(middle, f32::total_cmp).1 / NORMAL).max(0.05 * median).max(1e-3))
 }
 
-fn state(outputs: &Outputs, target: &Target) -> Stated {
-    match target {
-        Target::Class(class) => Stated::Class(class.clone()),
-        Target::Ratings(values) => Stated::Ratings(Named::new(&outputs.names, values.clone())),
-        _ => Stated::Labels(target.labels().to_vec()),
-    }
-}
-
 impl From<Answer> for Stated {
     fn from(answer: Answer) -> Self {
         match answer {
@@ -236,6 +228,7 @@ impl fmt::Display for Stated {
             Self::Ratings(ratings) => f.write_str(
                 &ratings
                     .iter()
+                    .filter(|(_, value)| !value.is_nan())
                     .map(|(name, value)| format!("{name} {value:.2}"))
                     .collect::<Vec<_>>()
                     .join(", "),

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, ErrorKind, Monitor, Result};
 
 const BATCH: usize = 512;
-const EPOCHS: usize = 8;
+const EPOCHS: usize = 10;
 const LEAST_STEPS: usize = 400;
 const LEARNING_RATE: f32 = 0.01;
 const WEIGHT_DECAY: f32 = 0.05;

@@ -18,7 +18,7 @@ use crate::train::share_of_time;
 use crate::{Monitor, Result, TrainOptions};
 
 /// About how many pixels the network learns from, and the most values that their features may hold.
-const SAMPLE: (usize, usize) = (300_000, 1 << 26);
+const SAMPLE: (usize, usize) = (400_000, 1 << 26);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Stages {

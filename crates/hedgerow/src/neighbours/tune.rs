@@ -56,10 +56,10 @@ pub(super) fn choose_kernel(points: &Points, task: Task, monitor: &Monitor) -> R
 }
 
 fn left_out_error(cell: &Cell, judged: &[bool]) -> f64 {
-    let rows = (0..judged.len()).filter(|&row| judged[row]);
-    let pairs = rows.flat_map(|row| cell.left_out.row(row).iter().zip(cell.points.targets.row(row)));
-    pairs
-        .map(|(response, target)| (response.to_f64() - target.to_f64()).powi(2))
-        .filter(|e| !e.is_nan())
-        .sum()
+    let error = |row: usize| {
+        let pairs = cell.left_out.row(row).iter().zip(cell.points.targets.row(row));
+        let squares = pairs.map(|(response, target)| (response.to_f32() - target.to_f32()).powi(2));
+        f64::from(cell.points.tags[row].weight * squares.filter(|square| !square.is_nan()).sum::<f32>())
+    };
+    (0..judged.len()).filter(|&row| judged[row]).map(error).sum()
 }

@@ -56,7 +56,7 @@ impl Plan {
 
     fn usual(dataset: &Dataset, options: &TrainOptions) -> Self {
         let is_pretrained = options.backbone != Backbone::None && options.word_vectors.is_none();
-        let (mut branches, token_rows) = match (options.method, dataset.schema.kind) {
+        let (branches, token_rows) = match (options.method, dataset.schema.kind) {
             (Method::Regional, _) => (vec![Wanted::Regional], usize::MAX),
             (Method::Idn, _) => (vec![Wanted::Idn], usize::MAX),
             _ if dataset.examples.len() < ROWS_FOR_BRANCHES => return Self::default(),
@@ -64,12 +64,8 @@ impl Plan {
                 (vec![Wanted::Regional, Wanted::Lexical, Wanted::Ngrams], BLEND_NETWORK_ROWS)
             }
             (_, Kind::Text) => (vec![Wanted::Regional, Wanted::Ngrams], BLEND_NETWORK_ROWS),
-            (_, Kind::Image | Kind::Series) if crate::knob("NETS", 0.0) > 0.0 => {
-                (vec![Wanted::Regional], BLEND_NETWORK_ROWS)
-            }
             _ => return Self::default(),
         };
-        branches.retain(|b| crate::knob(&format!("{b:?}"), 1.0) > 0.0);
         Self { branches, token_rows }
     }
 }

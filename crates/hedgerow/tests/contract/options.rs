@@ -70,7 +70,8 @@ fn a_rare_class_is_found_and_balance_favours_it() {
             .sum::<f32>()
             / 100.0
     };
-    assert!(chance_of_rare(false) < 0.15 && chance_of_rare(true) > 0.25);
+    let [natural, balanced] = [false, true].map(chance_of_rare);
+    assert!(natural < 0.15 && balanced > 0.25, "{natural}, {balanced}");
 }
 
 #[test]
