@@ -34,7 +34,9 @@ pub(super) fn panels(page: &mut Page, figures: &[RatingFigures], judged: &Judged
         .collect();
     let Some(names) = cases.first().map(|(_, prediction)| prediction.values().names()) else { return };
     let sampled = if every > 1 { format!(" One example in {every} is drawn.") } else { String::new() };
-    let dots = |name: &str, place: &dyn Fn(&[f32], &[f32]) -> (f32, f32)| {
+    /// Where an example's dot goes, given its true and its predicted ratings.
+    type Place<'a> = &'a dyn Fn(&[f32], &[f32]) -> (f32, f32);
+    let dots = |name: &str, place: Place| {
         let points = cases.iter().map(|(truth, prediction)| place(truth, prediction.values().values()));
         Layer::dots(name, points.map(|(x, y)| ((x.into(), y.into()), RADIUS)))
     };

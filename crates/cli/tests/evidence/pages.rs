@@ -72,7 +72,7 @@ fn pictures_and_series_are_drawn_and_the_page_follows_a_dark_theme() {
     let (desk, mut browser) = (Desk::new(), Browser::start());
     desk.write_pictures("parts", &["plain", "spot"]);
     std::fs::create_dir(desk.path("backbone")).unwrap();
-    hedgerow_fixtures::image_backbone(&desk.path("backbone"));
+    hedgerow_fixtures::image_backbone(desk.path("backbone"));
     desk.succeed("train parts -o model --backbone backbone --image-size 56", &[]);
     open(&desk, &mut browser, "explain model parts/spot --examples parts");
     assert_eq!((count(&mut browser, ".pictures rect"), count(&mut browser, "td img")), (6 * 36, 6 * 5));

@@ -19,11 +19,11 @@ use self::familiarity::Familiarity;
 pub(crate) use self::ledger::Ledger;
 use self::mixer::{Evidence, Mixer};
 use self::weights::Belief;
-use crate::Prediction;
 use crate::neighbours::{Neighbourhood, Points, Responses};
 use crate::network::Loss;
 use crate::outputs::{Outputs, labels_in};
 use crate::prediction::UNFAMILIAR;
+use crate::{Prediction, Task};
 
 /// The signals that come before the frozen branches': a constant, each output's base rate, the kernel
 /// readout and the neighbours' vote.
@@ -71,9 +71,7 @@ impl Blend {
         let mut blend = Self { base_rates, ..Self::default() };
 
         let targets = ledger.points.targets.map(f16::to_f32);
-        let judged = ledger.points.can_be_judged(outputs.task, neighbourhood.entries());
-        let weights: Vec<f32> =
-            ledger.points.tags.iter().zip(judged).map(|(tag, it)| tag.weight * f32::from(it)).collect();
+        let weights = row_weights(outputs.task, ledger.points, neighbourhood);
         let signals = blend.near_signals(loss, ledger.responses);
         let believe = |mean, spread, signed| Belief { mean, spread, signed };
         let beliefs = [
@@ -197,6 +195,25 @@ impl Blend {
         let mixer = self.full.as_ref().unwrap_or(&self.near);
         (KERNEL..NEAR_SIGNALS + frozen).map(|signal| mixer.weight(signal)).collect()
     }
+}
+
+/// How much each row of a ledger counts in the fit.
+fn row_weights(task: Task, points: &Points, neighbourhood: &Neighbourhood) -> Vec<f32> {
+    /// Taken at its true share, a class rarer than this beside the commonest would hardly ever be predicted.
+    const LEAST_SHARE: f32 = 0.1;
+    let judged = points.can_be_judged(task, neighbourhood.entries());
+    let mut weights: Vec<f32> =
+        points.tags.iter().zip(judged).map(|(tag, it)| tag.weight * f32::from(it)).collect();
+    if task == Task::Class {
+        let classes: Vec<usize> = points.targets.iter_rows().flat_map(labels_in).collect();
+        let mut totals = vec![f32::MIN_POSITIVE; points.outputs()];
+        classes.iter().zip(&weights).for_each(|(&class, weight)| totals[class] += weight);
+        let least = LEAST_SHARE * totals.iter().copied().fold(0.0, f32::max);
+        for (weight, class) in weights.iter_mut().zip(classes) {
+            *weight = weight.max(*weight / totals[class] * least);
+        }
+    }
+    weights
 }
 
 impl Opinions<'_> {
