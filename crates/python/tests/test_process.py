@@ -111,6 +111,7 @@ def test_progress_goes_to_the_terminal_or_the_notebook(
         ({"method": "tree"}, hedgerow.UsageError, "blend, regional or idn"),
         ({"method": "regional"}, hedgerow.UsageError, 'method="blend"'),
         ({"read": {"windw": 3}}, hedgerow.UsageError, "windw"),
+        ({"augment": "more"}, hedgerow.UsageError, "auto, sfgan or none"),
         ({"kind": "sound"}, hedgerow.UsageError, "sound"),
         ({"time_limit": -1}, hedgerow.UsageError, "time_limit"),
         ({"epochs": "many"}, TypeError, "epochs"),

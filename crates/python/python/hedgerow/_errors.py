@@ -40,12 +40,12 @@ _KINDS: dict[str, type[HedgerowError]] = {
     "Training": TrainingError,
 }
 
-_PARAMETERS = "kind|method|backbone|word-vectors|image-size|time-limit|balance|epochs|depth|solver"
+_PARAMETERS = "kind|method|backbone|word-vectors|image-size|time-limit|augment|balance|epochs|depth|solver"
 _READ_OPTIONS = (
     "input|target|id|group|time|task|label-separator|date-order|sheet|skip-bad-rows|"
     "window|stride|horizon|flat"
 )
-_VALUES = "text|image|series|vector|class|multilabel|rating|blend|regional|idn|none"
+_VALUES = "text|image|series|vector|class|multilabel|rating|blend|regional|idn|sfgan|none"
 _FLAG = re.compile(rf"(?<=[ (])--(?:({_PARAMETERS})|({_READ_OPTIONS}))\b(?: ({_VALUES})\b| '(.)')?")
 
 

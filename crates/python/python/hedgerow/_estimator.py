@@ -31,6 +31,7 @@ class Estimator(_sklearn.BaseEstimator):
     word_vectors: str | os.PathLike[str] | None = None
     image_size: int | None = None
     time_limit: float | None = None
+    augment: Literal["auto", "sfgan", "none"] = "auto"
     balance: bool = False
     epochs: int | None = None
     depth: int | None = None

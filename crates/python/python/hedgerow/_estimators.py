@@ -31,6 +31,8 @@ _PARAMETERS = """
         The side that pictures are scaled to; 224 by default. Small defects need more.
     time_limit : float, optional
         Training ends within this many seconds, on fewer examples or epochs if it must.
+    augment : {"auto", "sfgan", "none"}, default="auto"
+        Whether to add generated examples of what is rare: where validation shows a gain, always, or never.
     balance : bool, default=False
         For classes only: counts every class the same, however rare.
     epochs : int, optional
