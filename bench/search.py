@@ -4,6 +4,7 @@ import json
 import tempfile
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import faiss
 import numpy as np
@@ -12,7 +13,7 @@ from sentence_transformers import SentenceTransformer
 
 from common import THREADS, data_folder, example, print_table, race, read_column
 
-Vectors = NDArray[np.float32]
+Vectors: TypeAlias = NDArray[np.float32]
 K = 10
 QUERIES = 3000
 
