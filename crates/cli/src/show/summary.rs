@@ -29,15 +29,17 @@ pub fn dataset_summary(dataset: &Dataset) -> Vec<String> {
     let mut counts = Vec::from_iter(counts);
     counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
     let task = match schema.task {
-        Task::Class => count(counts.len(), "class", "classes"),
-        Task::Multilabel => format!("any number of {}", count(counts.len(), "label", "labels")),
-        Task::Rating => count(schema.targets.len(), "rating", "ratings"),
+        Task::Class => count(counts.len(), "class", "classes") + &from(&schema.targets),
+        Task::Multilabel => {
+            format!("any number of {}", count(counts.len(), "label", "labels")) + &from(&schema.targets)
+        }
+        Task::Rating => count(schema.targets.len(), "rating", "ratings") + &from(&schema.targets),
         Task::Mask => "a class per pixel".into(),
     };
     let mut lines = vec![
         format!("Read {}.", count(dataset.examples.len(), "example", "examples")),
         format!("  Input:   {}{}", schema.kind, from(&schema.inputs)),
-        format!("  Target:  {task}{}", from(&schema.targets)),
+        format!("  Target:  {task}"),
     ];
     if !counts.is_empty() {
         let sizes = counts.iter().map(|(label, count)| format!("{label} ({})", HumanCount(*count as u64)));

@@ -9,8 +9,11 @@ use crate::model::Predictor;
 use crate::outputs::labels_in;
 use crate::{Monitor, Result, Task};
 
-/// After errors rise, each class keeps this many of its newest examples.
-const RECENT_PER_CLASS: usize = 1500;
+/// Where only recent examples count, these many are kept: in all, and at least of each class.
+const RECENT: usize = 3000;
+const RECENT_OF_A_CLASS: usize = 300;
+/// Past this redundancy, errors come in bursts, which shows that the right answers move with time.
+const BURSTY: f64 = 2.5;
 /// For how many rows after a shift the evidence against old examples is gathered.
 const PATIENCE: u64 = 3000;
 
@@ -28,8 +31,8 @@ pub(super) struct Aftermath {
     /// The model's row number at which the shift began.
     began: u64,
     errors_rose: bool,
-    /// Where errors come in bursts anyway, only a long run of them contradicts a class.
-    least_predictions: usize,
+    /// A run of errors then contradicts no class, and recent examples are all that stays current.
+    errors_burst: bool,
     /// Per class: how often it was predicted, and how often wrongly.
     predictions: FxHashMap<usize, (usize, usize)>,
     cleared: FxHashSet<usize>,
@@ -40,7 +43,7 @@ impl Aftermath {
         Self {
             began,
             errors_rose: shift.cause == Cause::Errors,
-            least_predictions: (100.0 * (shift.error_redundancy - 1.5)) as usize,
+            errors_burst: shift.error_redundancy > BURSTY,
             predictions: FxHashMap::default(),
             cleared: FxHashSet::default(),
         }
@@ -66,7 +69,7 @@ impl Aftermath {
         monitor: &Monitor,
     ) -> Result<usize> {
         let contradicted = self.contradicted(usual_error);
-        let trim = std::mem::take(&mut self.errors_rose);
+        let trim = std::mem::take(&mut self.errors_rose) || self.errors_burst;
         if contradicted.is_empty() && !trim {
             return Ok(0);
         }
@@ -76,11 +79,11 @@ impl Aftermath {
             .collect();
         entries.sort_unstable_by(|a, b| b.cmp(a));
         let (mut counts, mut outdated) = (FxHashMap::<usize, usize>::default(), FxHashSet::default());
-        let recent = RECENT_PER_CLASS * if by_class { 1 } else { 2 };
-        for (row, class) in entries {
+        for (newer, (row, class)) in entries.into_iter().enumerate() {
             let count = counts.entry(class).or_default();
             *count += 1;
-            if row < self.began && (contradicted.contains(&class) || (trim && *count > recent)) {
+            let is_old = newer >= RECENT && *count > RECENT_OF_A_CLASS;
+            if (trim && is_old) || (row < self.began && contradicted.contains(&class)) {
                 outdated.insert(row);
             }
         }
@@ -105,7 +108,7 @@ impl Aftermath {
             let rate = wrong as f64 / count as f64;
             let term =
                 |seen: f64, expected: f64| if seen > 0.0 { seen * (seen / expected).ln() } else { 0.0 };
-            count >= self.least_predictions
+            !self.errors_burst
                 && rate > usual.max(MOSTLY)
                 && count as f64 * (term(rate, usual) + term(1.0 - rate, 1.0 - usual)) >= EVIDENCE
         };

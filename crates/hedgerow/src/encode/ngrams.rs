@@ -167,6 +167,6 @@ mod tests {
     /// Saved models look their n-grams up by these hashes.
     #[test]
     fn hashes_are_stable() {
-        assert_eq!(count("a").iter().map(|it| it.0).collect::<Vec<_>>(), [0, 0, 0]);
+        assert_eq!(count("a").iter().map(|it| it.0).collect::<Vec<_>>(), [466065754, 2861506513, 3485779078]);
     }
 }

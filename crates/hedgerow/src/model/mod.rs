@@ -37,20 +37,20 @@ enum Body {
 impl Model {
     /// Trains a model.
     pub fn train(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Result<Self> {
-        if dataset.schema.task == Task::Mask {
-            let body = Body::Segmenter(Segmenter::train(dataset, options, monitor)?.into());
-            return Ok(Self { schema: dataset.schema.clone(), body });
-        }
         Ok(Self::train_and_validate(dataset, options, monitor)?.0)
     }
 
     /// Trains a model, and gives the predictions behind its validation figures. Each comes with the index
-    /// of its example in the data set, followed by [`TrainOptions::validation`].
+    /// of its example in the data set, followed by [`TrainOptions::validation`]. Masks have none.
     pub fn train_and_validate(
         dataset: &Dataset,
         options: &TrainOptions,
         monitor: &Monitor,
     ) -> Result<(Self, Vec<(usize, Prediction)>)> {
+        if dataset.schema.task == Task::Mask {
+            let body = Body::Segmenter(Segmenter::train(dataset, options, monitor)?.into());
+            return Ok((Self { schema: dataset.schema.clone(), body }, Vec::new()));
+        }
         Ok(Self::assemble(&dataset.schema, train::train(dataset, options, monitor)?))
     }
 

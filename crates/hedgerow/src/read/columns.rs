@@ -120,7 +120,7 @@ impl Column {
 
     /// Whether the column is bookkeeping. The subject of an e-mail is not.
     pub fn is_spare(&self) -> bool {
-        names::is_spare(&self.name) && !self.prose
+        names::is_spare(&self.name) && !self.prose && self.content != Content::NumberLists
     }
 
     pub fn repeats(&self) -> bool {
