@@ -196,8 +196,9 @@ impl Predictor {
         self.last_row += lesson.given;
         self.note_in_ledger(&entries, |tag| contents.contains_key(&tag.content), &changed);
         self.keep_within_bound(monitor)?;
+        let is_retuned = self.head.neighbourhood.tune_if_due(self.outputs.task, monitor)?;
         let was_alone = !std::mem::replace(&mut self.head.with_neighbours, true);
-        self.calibrate_if_stale(contents.len(), was_alone || !learned.new_classes.is_empty());
+        self.calibrate_if_stale(contents.len(), was_alone || is_retuned || !learned.new_classes.is_empty());
         Ok(learned)
     }
 

@@ -16,7 +16,7 @@ impl Index {
         let parts = if points.len() <= EXACT_ROWS { vec![points] } else { partition(points, CELL_ROWS) };
         let (kernel, cells) =
             (Kernel { sharpness: 1.0, ridge: 1.0 }, parts.into_iter().map(Cell::new).collect());
-        let mut neighbourhood = Neighbourhood { kernel, cells, centres: Matrix::default() };
+        let mut neighbourhood = Neighbourhood { kernel, cells, centres: Matrix::default(), until_tuning: 0 };
         neighbourhood.find_centres();
         Self(neighbourhood)
     }

@@ -44,6 +44,8 @@ pub(crate) struct Neighbourhood {
     kernel: Kernel,
     cells: Vec<Cell>,
     centres: Matrix,
+    /// How many more points may be added before the kernel is chosen afresh.
+    until_tuning: usize,
 }
 
 impl Neighbourhood {
@@ -60,13 +62,14 @@ impl Neighbourhood {
         let a_third = monitor.deadline().map(|end| start + end.saturating_duration_since(start) / 3);
         let kernel = tune::choose_kernel(&points, task, &monitor.until(a_third))?;
         let affordable = affordable_cell_rows(&points, kernel, monitor)?;
+        let until_tuning = points.len();
         let parts = if points.len() <= affordable.min(EXACT_ROWS) {
             vec![points]
         } else {
             partition(points, (affordable / 2).min(CELL_ROWS))
         };
         let cells = parts.into_iter().map(Cell::new).collect();
-        let mut neighbourhood = Self { kernel, cells, centres: Matrix::default() };
+        let mut neighbourhood = Self { kernel, cells, centres: Matrix::default(), until_tuning };
         neighbourhood.find_centres();
         neighbourhood.solve(&vec![true; neighbourhood.cells.len()], monitor)?;
         Ok(neighbourhood)
@@ -112,6 +115,7 @@ impl Neighbourhood {
             }
         }
         let new = points.select(&Vec::from_iter((0..points.len()).filter(|&row| !known[row])));
+        self.until_tuning = self.until_tuning.saturating_sub(new.len());
         for (index, rows) in
             route(&new, &self.centres, 1).iter().enumerate().filter(|(_, rows)| !rows.is_empty())
         {
@@ -126,6 +130,27 @@ impl Neighbourhood {
             self.find_centres();
         }
         self.refit(&changed, monitor)
+    }
+
+    /// Chooses the kernel again once as many points have been added as it was chosen for, and says
+    /// whether it changed. Spread over those points, this costs a constant factor.
+    pub fn tune_if_due(&mut self, task: Task, monitor: &Monitor) -> Result<bool> {
+        if self.until_tuning > 0 {
+            return Ok(false);
+        }
+        self.until_tuning = self.len();
+        // Hashes give a sample that does not depend on the order of the lessons.
+        let mut hashes: Vec<u64> = self.entries().map(|(tag, _)| tag.content).collect();
+        let last = *hashes.select_nth_unstable(tune::SAMPLE_ROWS.min(self.len()) - 1).1;
+        let mut sample = Points::default();
+        self.parts()
+            .for_each(|part| sample.append(&part.select(&part.rows_where(|tag| tag.content <= last))));
+        let kernel = tune::choose_kernel(&sample, task, monitor)?;
+        if std::mem::replace(&mut self.kernel, kernel) == kernel {
+            return Ok(false);
+        }
+        self.release();
+        self.refit(&vec![true; self.cells.len()], monitor).map(|()| true)
     }
 
     /// Drops the points that fail `keep`, at least one of which must pass, and refits their cells.

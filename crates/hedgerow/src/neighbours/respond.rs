@@ -172,7 +172,7 @@ mod tests {
         let cells: Vec<Cell> = partition(points, 150).into_iter().map(Cell::new).collect();
         assert!(cells.len() > PROBES && cells.iter().all(|cell| cell.points.len() <= 300));
         let kernel = Kernel { sharpness: 2.0, ridge: 0.02 };
-        let mut neighbourhood = Neighbourhood { kernel, cells, centres: Matrix::default() };
+        let mut neighbourhood = Neighbourhood { kernel, cells, centres: Matrix::default(), until_tuning: 0 };
         neighbourhood.find_centres();
         neighbourhood.solve(&vec![true; neighbourhood.cells.len()], &Monitor::default()).unwrap();
         neighbourhood

@@ -7,7 +7,7 @@ use super::points::Points;
 use crate::{Monitor, Result, Task};
 
 /// The best kernel hardly depends on the number of points, so a sample decides.
-const SAMPLE_ROWS: usize = 1536;
+pub(super) const SAMPLE_ROWS: usize = 1536;
 
 /// A place on the grid of kernels: powers of two for the sharpness and the ridge.
 type Powers = (i32, i32);

@@ -44,6 +44,22 @@ fn a_correction_replaces_the_label_and_forgetting_removes_the_example() {
 }
 
 #[test]
+fn a_model_that_outgrows_its_training_data_chooses_its_kernel_again() {
+    let ripples = |rows, seed| {
+        let mut data = dataset(Kind::Vector, Task::Rating, rows, seed);
+        for example in &mut data.examples {
+            let Input::Vector(values) = &mut example.input else { unreachable!() };
+            *values = vec![values[5]];
+            example.target = hedgerow::Target::Ratings(vec![(60.0 * values[0]).sin(), 0.0]);
+        }
+        data
+    };
+    let mut model = train(&ripples(6, 1), Method::Blend);
+    model.learn(&ripples(300, 2).examples, &Monitor::default()).unwrap();
+    assert!(score(&model, &ripples(100, 3).examples) > 0.9);
+}
+
+#[test]
 fn recorded_lessons_survive_without_a_save() {
     let (folder, monitor) = (tempfile::tempdir().unwrap(), Monitor::default());
     let path = folder.path().join("model");
