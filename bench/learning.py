@@ -8,6 +8,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from cleanlab.rank import get_label_quality_scores
 from sentence_transformers import SentenceTransformer
 from sklearn.linear_model import LogisticRegression
@@ -75,7 +76,7 @@ def flipped_labels(folder: Path, scratch: Path) -> None:
     }
 
     vectors = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2").encode([text for text, _ in rows])
-    labels = [classes.index(label) for _, label in rows]
+    labels = np.array([classes.index(label) for _, label in rows])
     for strength in (1, 10):
         chances = cross_val_predict(
             LogisticRegression(C=strength, max_iter=300), vectors, labels, method="predict_proba"
