@@ -11,7 +11,7 @@
 mod attention;
 mod chain;
 #[cfg(test)]
-mod check;
+pub(crate) mod check;
 mod convolution;
 mod dense;
 mod dropout;

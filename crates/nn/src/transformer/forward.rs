@@ -9,10 +9,12 @@ use half::bf16;
 use rayon::prelude::*;
 
 use super::attention::Attention;
+use super::gelu::gelu;
 use super::{Affine, Encoded, Layer, Norm, Transformer, Wanted};
 use crate::Matrix;
+use crate::layers::reshape;
 use crate::packed::tile::ROWS;
-use crate::packed::{Kernel, Line, Linear, Operand, Output, STRIP, Vectors, lines, load, store};
+use crate::packed::{Kernel, Line, Linear, Operand, Output, STRIP, lines, load, store};
 use crate::simd::level;
 
 pub(super) struct PackedNorm {
@@ -87,8 +89,7 @@ impl Workspace {
         embed: &dyn Fn(usize, &mut [f32]),
     ) -> Vec<Encoded> {
         let width = network.width();
-        let rows = self.embed(width, lengths, embed);
-        let (strips, padded) = (self.stream.len(), self.stream[0].len());
+        self.embed(width, lengths, embed);
         let mut encoded: Vec<_> = (lengths.iter())
             .map(|&length| Encoded {
                 firsts: Matrix::zeros(wanted.states, width),
@@ -100,28 +101,7 @@ impl Workspace {
 
         for (state, layer) in network.layers.iter().enumerate() {
             let report = summary(state).map(|row| (row, &mut encoded[..]));
-            self.normalise(network, &layer.attention_norm, Some(&layer.project), lengths, report);
-            self.branch(strips, &layer.merge, spread, |input, strip, scratch, out| {
-                for (part, lines) in scratch.strips.iter_mut().enumerate() {
-                    lines.resize(padded, Line::zeroed());
-                    layer.project.apply(input, part * strips + strip, lines, Output::Replace);
-                }
-                let head = width / network.weights.heads;
-                scratch.attention.attend(network.kernel, head, lengths, &mut scratch.strips);
-                dispatch!(level(), simd => for (row, line) in scratch.strips[0][..rows].iter().enumerate() {
-                    out.set(simd, row, load(simd, line));
-                });
-            });
-
-            self.normalise(network, &layer.feed_norm, Some(&layer.expand), lengths, None);
-            self.branch(layer.expand.strips(), &layer.contract, spread, |input, strip, scratch, out| {
-                let lines = &mut scratch.strips[0];
-                lines.resize(padded, Line::zeroed());
-                layer.expand.apply(input, strip, lines, Output::Replace);
-                dispatch!(level(), simd => for (row, line) in lines[..rows].iter().enumerate() {
-                    out.set(simd, row, gelu(load(simd, line)));
-                });
-            });
+            self.layer(network, layer, lengths, spread, report);
         }
 
         let report = summary(network.layers()).map(|row| (row, &mut encoded[..]));
@@ -137,8 +117,61 @@ impl Workspace {
         encoded
     }
 
-    /// Fills the stream, and returns the number of tokens.
-    fn embed(&mut self, width: usize, lengths: &[usize], embed: &dyn Fn(usize, &mut [f32])) -> usize {
+    /// Writes the stream as it leaves the first `layers` layers.
+    pub fn first_layers(
+        &mut self,
+        network: &Transformer,
+        layers: usize,
+        lengths: &[usize],
+        embed: &dyn Fn(usize, &mut [f32]),
+        out: &mut Matrix,
+    ) {
+        self.embed(network.width(), lengths, embed);
+        network.layers[..layers].iter().for_each(|layer| self.layer(network, layer, lengths, false, None));
+        reshape(out, lengths.iter().sum(), network.width());
+        for (row, token) in out.iter_rows_mut().enumerate() {
+            for (values, strip) in token.chunks_mut(STRIP).zip(&self.stream) {
+                values.copy_from_slice(&bytemuck::cast_slice(&strip[row])[..values.len()]);
+            }
+        }
+    }
+
+    fn layer(
+        &mut self,
+        network: &Transformer,
+        layer: &PackedLayer,
+        lengths: &[usize],
+        spread: bool,
+        report: Option<(usize, &mut [Encoded])>,
+    ) {
+        let (width, rows) = (network.width(), lengths.iter().sum::<usize>());
+        let (strips, padded) = (self.stream.len(), self.stream[0].len());
+        self.normalise(network, &layer.attention_norm, Some(&layer.project), lengths, report);
+        self.branch(strips, &layer.merge, spread, |input, strip, scratch, out| {
+            for (part, lines) in scratch.strips.iter_mut().enumerate() {
+                lines.resize(padded, Line::zeroed());
+                layer.project.apply(input, part * strips + strip, lines, Output::Replace);
+            }
+            let head = width / network.weights.heads;
+            scratch.attention.attend(network.kernel, head, lengths, &mut scratch.strips);
+            dispatch!(level(), simd => for (row, line) in scratch.strips[0][..rows].iter().enumerate() {
+                out.set(simd, row, load(simd, line));
+            });
+        });
+
+        self.normalise(network, &layer.feed_norm, Some(&layer.expand), lengths, None);
+        self.branch(layer.expand.strips(), &layer.contract, spread, |input, strip, scratch, out| {
+            let lines = &mut scratch.strips[0];
+            lines.resize(padded, Line::zeroed());
+            layer.expand.apply(input, strip, lines, Output::Replace);
+            dispatch!(level(), simd => for (row, line) in lines[..rows].iter().enumerate() {
+                out.set(simd, row, gelu(load(simd, line)));
+            });
+        });
+    }
+
+    /// Fills the stream.
+    fn embed(&mut self, width: usize, lengths: &[usize], embed: &dyn Fn(usize, &mut [f32])) {
         self.stream.resize_with(width.div_ceil(STRIP), Vec::new);
         self.stream.iter_mut().for_each(Vec::clear);
         for (index, length) in lengths.iter().enumerate() {
@@ -153,7 +186,6 @@ impl Workspace {
         }
         let rows = self.stream[0].len();
         self.stream.iter_mut().for_each(|strip| strip.resize(rows.next_multiple_of(ROWS), Line::zeroed()));
-        rows
     }
 
     /// Adds `last(hidden)` to the stream, where `make(normalised, strip, ..)` fills each strip of `hidden`.
@@ -256,32 +288,4 @@ fn for_each_strip<T: Send>(strips: &mut [T], spread: bool, work: impl Fn(usize, 
     } else {
         strips.iter_mut().enumerate().for_each(|(index, strip)| work(index, strip));
     }
-}
-
-/// `x Φ(x)`, with an absolute error under 1e-4.
-#[inline(always)]
-pub(super) fn gelu<S: Simd>(mut line: Vectors<S>) -> Vectors<S> {
-    // GELU is ReLU less a bump that depends on |x| alone and has died out by 4.5. This is a minimax fit of
-    // bump / |x|, highest power first.
-    const BUMP: [f32; 10] = [
-        1.290_861_2e-5,
-        -3.053_242e-4,
-        2.972_507_6e-3,
-        -1.489_895_9e-2,
-        3.755_146_6e-2,
-        -2.824_818_2e-2,
-        -5.210_453e-2,
-        -1.739_721_6e-3,
-        0.397_864_25,
-        -0.499_746_62,
-    ];
-    for x in &mut line {
-        let size = x.abs().min(4.5);
-        let mut bump = f32x16::splat(x.token(), BUMP[0]);
-        for &coefficient in &BUMP[1..] {
-            bump = bump.mul_add(size, coefficient);
-        }
-        *x = bump.mul_add(size, x.max(0.0));
-    }
-    line
 }

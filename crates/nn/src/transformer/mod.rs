@@ -1,22 +1,26 @@
-//! A frozen transformer encoder: the layers that BERT, RoBERTa, XLM-R, ViT and DINOv2 share.
+//! A transformer encoder: the layers that BERT, RoBERTa, XLM-R, ViT and DINOv2 share.
 //!
 //! The caller embeds its inputs. [`Transformer::run`] lays them end to end, with no padding, in groups that
-//! fit the cache, and takes each group through the whole network on one thread.
+//! fit the cache, and takes each group through the whole network on one thread. A [`Tuner`] trains
+//! [`Adapters`] for its upper layers.
 
 mod attention;
 mod forward;
+mod gelu;
 #[cfg(test)]
 mod tests;
+mod tuning;
 mod weights;
 
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use half::bf16;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize, Serializer};
 
 use self::forward::{PackedLayer, PackedNorm, Workspace};
+pub use self::tuning::{Adapters, Merged, Tuner, TunerState};
 pub use self::weights::{Affine, Layer, Norm, Weights};
 use crate::Matrix;
 use crate::packed::Kernel;
@@ -28,9 +32,9 @@ const GROUP_TOKENS: usize = 264;
 #[derive(Deserialize)]
 #[serde(try_from = "Weights")]
 pub struct Transformer {
-    weights: Weights,
+    weights: Arc<Weights>,
     kernel: Kernel,
-    layers: Vec<PackedLayer>,
+    layers: Vec<Arc<PackedLayer>>,
     last_norm: PackedNorm,
 }
 
@@ -74,7 +78,12 @@ impl Serialize for Transformer {
 
 impl Transformer {
     fn pack(weights: Weights, kernel: Kernel) -> Self {
-        let layers = weights.layers.par_iter().map(|layer| PackedLayer::new(layer, kernel)).collect();
+        let layers =
+            weights.layers.par_iter().map(|layer| Arc::new(PackedLayer::new(layer, kernel))).collect();
+        Self::assemble(weights.into(), kernel, layers)
+    }
+
+    fn assemble(weights: Arc<Weights>, kernel: Kernel, layers: Vec<Arc<PackedLayer>>) -> Self {
         Self { last_norm: PackedNorm::new(&weights.last_norm), weights, kernel, layers }
     }
 
@@ -86,6 +95,11 @@ impl Transformer {
     /// The number of layers.
     pub fn layers(&self) -> usize {
         self.layers.len()
+    }
+
+    /// About how many multiplications one layer spends on a token.
+    pub fn token_cost(&self) -> usize {
+        self.width() * (4 * self.width() + 2 * self.weights.layers[0].expand.weights.rows())
     }
 
     /// Encodes sequences of the given lengths, none of them zero, on all threads.

@@ -11,11 +11,11 @@ use crate::{Rng, packed};
 const LENGTHS: [usize; 12] = [1, 5, 6, 7, 15, 16, 17, 32, 33, 49, 113, 2];
 const ALL: Wanted = Wanted { states: 3, tokens: true };
 
-fn random(rows: usize, columns: usize, centre: f32, size: f32, rng: &mut Rng) -> Matrix {
+pub(super) fn random(rows: usize, columns: usize, centre: f32, size: f32, rng: &mut Rng) -> Matrix {
     Matrix::new(rows, columns, (0..rows * columns).map(|_| centre + rng.random_range(-size..size)).collect())
 }
 
-fn weights(width: usize, heads: usize, normalise_stream: bool) -> Weights {
+pub(super) fn weights((width, hidden): (usize, usize), heads: usize, normalise_stream: bool) -> Weights {
     let rng = &mut Rng::seed_from_u64(1);
     let norm = |rng: &mut Rng| Norm {
         scale: random(1, width, 1.0, 0.5, rng),
@@ -32,13 +32,13 @@ fn weights(width: usize, heads: usize, normalise_stream: bool) -> Weights {
         value: affine(width, width, rng),
         merge: affine(width, width, rng),
         feed_norm: norm(rng),
-        expand: affine(width, 500, rng),
-        contract: affine(500, width, rng),
+        expand: affine(width, hidden, rng),
+        contract: affine(hidden, width, rng),
     });
     Weights { heads, epsilon: 1e-6, normalise_stream, layers: layers.collect(), last_norm: norm(rng) }
 }
 
-fn inputs(width: usize) -> Vec<Matrix> {
+pub(super) fn inputs(width: usize) -> Vec<Matrix> {
     let rng = &mut Rng::seed_from_u64(2);
     LENGTHS.iter().map(|&length| random(length, width, 0.1, 1.0, rng)).collect()
 }
@@ -104,7 +104,7 @@ fn plain(weights: &Weights, mut stream: Matrix) -> Vec<Matrix> {
     states
 }
 
-fn relative_error(found: &[f32], exact: &[f32]) -> f32 {
+pub(super) fn relative_error(found: &[f32], exact: &[f32]) -> f32 {
     (crate::math::sum_pairs(found, exact, |a, b| (a - b).powi(2)) / dot(exact, exact)).sqrt()
 }
 
@@ -112,7 +112,7 @@ fn relative_error(found: &[f32], exact: &[f32]) -> f32 {
 fn every_kernel_matches_a_plain_transformer() {
     for (width, heads, normalise_stream) in [(32, 1, true), (192, 3, false), (160, 5, true), (128, 1, false)]
     {
-        let (weights, inputs) = (weights(width, heads, normalise_stream), inputs(width));
+        let (weights, inputs) = (weights((width, 500), heads, normalise_stream), inputs(width));
         let exact: Vec<_> = inputs.iter().map(|input| plain(&weights, input.clone())).collect();
         for kernel in Kernel::available() {
             let bound = if kernel.is_portable() { 1e-3 } else { 0.04 };
@@ -139,7 +139,7 @@ fn a_result_depends_neither_on_the_batch_nor_on_the_threads() {
     let inputs = inputs(192);
     let pool = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
     for kernel in Kernel::available() {
-        let network = Transformer::pack(weights(192, 6, true), kernel);
+        let network = Transformer::pack(weights((192, 500), 6, true), kernel);
         let together = pool(1).install(|| run(&network, &inputs));
         pool(3).install(|| {
             assert_eq!(run(&network, &inputs), together);
@@ -155,17 +155,18 @@ fn gelu_stays_within_its_stated_error() {
     let xs: Vec<f32> = (-512..512).map(|step| step as f32 / 64.0).collect();
     let mut lines = packed::lines(&xs);
     fearless_simd::dispatch!(crate::simd::level(), simd => for line in &mut lines {
-        packed::store(line, forward::gelu(packed::load(simd, line)));
+        packed::store(line, gelu::gelu(packed::load(simd, line)));
     });
     for (&x, found) in xs.iter().zip(bytemuck::cast_slice::<_, f32>(&lines)) {
         assert!((found - plain_gelu(x)).abs() < 1e-4, "gelu({x}) = {found}");
+        assert!((gelu::gelu_and_slope(x).0 - plain_gelu(x)).abs() < 2e-4);
     }
 }
 
 #[test]
 fn weights_that_do_not_fit_are_refused() {
-    assert!(Transformer::try_from(weights(96, 4, true)).is_err());
-    let mut weights = weights(64, 2, true);
+    assert!(Transformer::try_from(weights((96, 500), 4, true)).is_err());
+    let mut weights = weights((64, 500), 2, true);
     weights.layers[1].contract = weights.layers[1].merge.clone();
     assert!(Transformer::try_from(weights).is_err());
 }
