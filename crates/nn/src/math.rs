@@ -3,11 +3,18 @@
 /// Reductions keep this many partial sums whatever the CPU, so their results do not depend on it.
 const LANES: usize = 32;
 
+/// Adding this to a small f32 leaves the nearest integer in the low bits of the mantissa.
+pub(crate) const ROUNDER: f32 = 12_582_912.0;
+
+/// The nearest integer to a number within ±2²². Unlike `as`, this has no special cases, so it vectorises.
+#[inline(always)]
+pub fn round(x: f32) -> i32 {
+    (x + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()).cast_signed()
+}
+
 /// `e^x`, with a relative error under 1e-6. It saturates outside -87..88 instead of reaching 0 or infinity.
 #[inline(always)]
 pub fn exp(x: f32) -> f32 {
-    // Adding this leaves the nearest integer in the low bits of the mantissa.
-    const ROUNDER: f32 = 12_582_912.0;
     let x = x.clamp(-87.0, 88.0);
     let shifted = x * std::f32::consts::LOG2_E + ROUNDER;
     let twos = shifted - ROUNDER;
@@ -28,6 +35,12 @@ pub fn sigmoid(x: f32) -> f32 {
 #[inline(always)]
 pub fn tanh(x: f32) -> f32 {
     2.0 * sigmoid(2.0 * x) - 1.0
+}
+
+/// Unlike `bf16::to_f32`, this has no branch for NaN, so it vectorises.
+#[inline(always)]
+pub fn widen(value: half::bf16) -> f32 {
+    f32::from_bits(u32::from(value.to_bits()) << 16)
 }
 
 /// The sum of `term` over the pairs of two slices of one length.
@@ -70,10 +83,27 @@ pub fn add_scaled(out: &mut [f32], values: &[f32], scale: f32) {
     }
 }
 
+/// The greatest value that is not NaN.
+#[inline(always)]
+pub fn greatest(values: &[f32]) -> f32 {
+    const BLOCK: usize = 16;
+    let greater = |top: f32, value: f32| if value > top { value } else { top };
+    let Some(last) = values.last_chunk::<BLOCK>() else {
+        return values.iter().copied().fold(f32::NEG_INFINITY, greater);
+    };
+    let mut tops = [f32::NEG_INFINITY; BLOCK];
+    for block in values.as_chunks::<BLOCK>().0.iter().chain([last]) {
+        for lane in 0..BLOCK {
+            tops[lane] = greater(tops[lane], block[lane]);
+        }
+    }
+    tops.into_iter().fold(f32::NEG_INFINITY, greater)
+}
+
 /// Turns logits into probabilities, in place.
 #[inline(always)]
 pub fn softmax(values: &mut [f32]) {
-    let top = values.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+    let top = greatest(values);
     for value in values.iter_mut() {
         *value = exp(*value - top);
     }
@@ -85,7 +115,8 @@ pub fn softmax(values: &mut [f32]) {
 
 /// The position of the first greatest value.
 pub fn argmax(values: &[f32]) -> usize {
-    (0..values.len()).fold(0, |best, index| if values[index] > values[best] { index } else { best })
+    let top = greatest(values);
+    values.iter().position(|&value| value == top).unwrap_or(0)
 }
 
 #[cfg(test)]

@@ -81,6 +81,11 @@ impl Convolution {
         self.pooling.output(input)
     }
 
+    /// The number of channels in the output.
+    pub fn filters(&self) -> usize {
+        self.filters.rows
+    }
+
     /// The number of multiplications for each position of the input.
     pub fn cost(&self) -> usize {
         self.filters.rows * self.filters.columns

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::sparse::{Contest, FILTER_BLOCK, Terms, block};
 use super::{Block, FilterBank, Initialiser, reset, reshape};
 use crate::Matrix;
+use crate::math::add_scaled;
 use crate::product::multiply;
 use crate::simd::level;
 
@@ -45,6 +46,20 @@ impl RegionConvolution {
         assert!(filters.is_multiple_of(FILTER_BLOCK));
         let taps = initialiser.random(TAPS * filters, width, gain / ((TAPS * width) as f32).sqrt());
         Self { taps, bias: initialiser.zeros(1, filters) }
+    }
+
+    /// What each of `tokens` adds to each filter as the token before, in the middle (with the bias) and after.
+    pub fn fold(&self, weights: &[f32], tokens: &Matrix) -> Matrix {
+        let mut sums = Matrix::zeros(tokens.rows(), self.taps.rows);
+        multiply(sums.view_mut(), tokens.view(), self.taps.view(weights).transpose());
+        for row in sums.iter_rows_mut() {
+            add_scaled(
+                &mut row[CENTRE * self.bias.columns..][..self.bias.columns],
+                self.bias.of(weights),
+                1.0,
+            );
+        }
+        sums
     }
 
     /// Computes a row of `output` for each region, a range of the rows of `tokens`. An empty one gives zeros.

@@ -87,7 +87,7 @@ impl ByteRows {
                     rows,
                     &panels,
                     PANELS,
-                    Some(&start),
+                    (!V::TAKES_OFFSET_OFF).then_some(&start),
                     #[inline(always)]
                     |first, columns| {
                         for (panel, column) in (first..).zip(columns) {

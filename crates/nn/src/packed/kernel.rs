@@ -11,6 +11,9 @@ pub(crate) enum Kernel {
     /// Integers, with the 256-bit VNNI of CPUs that lack AVX-512.
     #[cfg(target_arch = "x86_64")]
     AvxVnni(x86::AvxVnni),
+    /// Integers, with AVX2 alone.
+    #[cfg(target_arch = "x86_64")]
+    Avx2(fearless_simd::Avx2),
 }
 
 impl Kernel {
@@ -18,6 +21,8 @@ impl Kernel {
     pub fn available() -> Vec<Self> {
         [
             Some(Self::Portable),
+            #[cfg(target_arch = "x86_64")]
+            crate::simd::level().as_avx2().map(Self::Avx2),
             #[cfg(target_arch = "x86_64")]
             x86::AvxVnni::detect().map(Self::AvxVnni),
             #[cfg(target_arch = "x86_64")]
@@ -59,6 +64,12 @@ macro_rules! with_vnni {
             $crate::packed::Kernel::Portable => $portable,
             #[cfg(target_arch = "x86_64")]
             $crate::packed::Kernel::Avx512($vnni) => fearless_simd::Simd::vectorize(
+                $vnni,
+                #[inline(always)]
+                || $integer,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            $crate::packed::Kernel::Avx2($vnni) => fearless_simd::Simd::vectorize(
                 $vnni,
                 #[inline(always)]
                 || $integer,
@@ -109,7 +120,8 @@ mod x86 {
 
     impl AvxVnni {
         pub(super) fn detect() -> Option<Self> {
-            crate::simd::level().as_avx2().filter(|_| is_x86_feature_detected!("avxvnni")).map(Self)
+            let is_there = is_x86_feature_detected!("avxvnni") && *crate::simd::LIMIT != "avx2";
+            crate::simd::level().as_avx2().filter(|_| is_there).map(Self)
         }
 
         /// Runs `body`, which must be inlined to gain from it, with these instructions enabled.
@@ -125,18 +137,20 @@ mod x86 {
     }
 
     macro_rules! by_halves {
-        ($name:ident, $instruction:ident) => {
+        ($name:ident, |$sums:ident, $a:ident, $b:ident| $half:expr) => {
             #[inline(always)]
             fn $name(self, sums: u32x16<Avx2>, a: u32x16<Avx2>, b: u32x16<Avx2>) -> u32x16<Avx2> {
+                #[inline(always)]
+                unsafe fn half($sums: __m256i, $a: __m256i, $b: __m256i) -> __m256i {
+                    // SAFETY: the caller has the instructions.
+                    unsafe { $half }
+                }
                 let (sums, a, b) = (sums.split(), a.split(), b.split());
-                // SAFETY: `detect` has found AVX-VNNI.
+                // SAFETY: `self` proves that this CPU has the instructions that its type names.
                 let (low, high) = unsafe {
-                    (
-                        $instruction(sums.0.into(), a.0.into(), b.0.into()),
-                        $instruction(sums.1.into(), a.1.into(), b.1.into()),
-                    )
+                    (half(sums.0.into(), a.0.into(), b.0.into()), half(sums.1.into(), a.1.into(), b.1.into()))
                 };
-                u32x8::simd_from(self.0, low).combine(u32x8::simd_from(self.0, high))
+                u32x8::simd_from(self.simd(), low).combine(u32x8::simd_from(self.simd(), high))
             }
         };
     }
@@ -149,7 +163,26 @@ mod x86 {
             self.0
         }
 
-        by_halves!(add_bytes, _mm256_dpbusd_avx_epi32);
-        by_halves!(add_shorts, _mm256_dpwssd_avx_epi32);
+        by_halves!(add_bytes, |sums, a, b| _mm256_dpbusd_avx_epi32(sums, a, b));
+        by_halves!(add_shorts, |sums, a, b| _mm256_dpwssd_avx_epi32(sums, a, b));
+    }
+
+    impl Vnni for Avx2 {
+        type Simd = Self;
+        const TAKES_OFFSET_OFF: bool = true;
+
+        #[inline(always)]
+        fn simd(self) -> Self {
+            self
+        }
+
+        // Pairs of products saturate at 16 bits, which those of two signed bytes never reach. So `a` loses its
+        // offset, and passes its sign on to `b`.
+        by_halves!(add_bytes, |sums, a, b| {
+            let a = _mm256_xor_si256(a, _mm256_set1_epi8(i8::MIN));
+            let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(a), _mm256_sign_epi8(b, a));
+            _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
+        });
+        by_halves!(add_shorts, |sums, a, b| _mm256_add_epi32(sums, _mm256_madd_epi16(a, b)));
     }
 }

@@ -202,7 +202,7 @@ struct Half<'a> {
 
 impl Half<'_> {
     #[inline(always)]
-    fn add_bytes(&mut self, vnni: impl Vnni, input: &[Operand], blocks: &[ByteBlock]) {
+    fn add_bytes<V: Vnni>(&mut self, vnni: V, input: &[Operand], blocks: &[ByteBlock]) {
         let simd = vnni.simd();
         for run in (0..input.len()).step_by(RESIDENT_BLOCKS) {
             let end = (run + RESIDENT_BLOCKS).min(input.len());
@@ -218,7 +218,7 @@ impl Half<'_> {
                         tile::rows(&operand.words, tile * ROWS, DEPTH, DEPTH),
                         block.panels.as_flattened(),
                         PANELS,
-                        Some(&block.start),
+                        (!V::TAKES_OFFSET_OFF).then_some(&block.start),
                         #[inline(always)]
                         |panel, columns| {
                             self.add(simd, strip, tile, panel, columns, Some((scales, &block.scales)))

@@ -17,4 +17,3 @@ pub use bytes::{ByteRows, byte_dot};
 pub(crate) use kernel::{Kernel, with_vnni};
 pub(crate) use lanes::{LANES, Lanes, Line, STRIP, VECTORS, Vectors, Words, lines, load, store};
 pub(crate) use linear::{Linear, Operand, Output};
-pub(crate) use quantise::ROUNDER;

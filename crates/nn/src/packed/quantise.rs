@@ -8,9 +8,8 @@ use fearless_simd::prelude::*;
 use fearless_simd::u32x16;
 
 use super::{STRIP, VECTORS, Vectors, Words};
+use crate::math::ROUNDER;
 
-/// Adding this to a small f32 leaves the nearest integer in the low bits of the mantissa.
-pub(crate) const ROUNDER: f32 = 12_582_912.0;
 /// What is added to each signed byte to make it unsigned.
 pub(super) const OFFSET: i32 = 128;
 /// The factor by which turning both sides multiplies a dot product.

@@ -17,6 +17,8 @@ pub(crate) type Column<S> = [f32x16<S>; ROWS];
 /// Integer dot-product instructions.
 pub(crate) trait Vnni: Copy {
     type Simd: Simd;
+    /// Whether `add_bytes` subtracts 128 from the unsigned bytes, so that the caller has nothing to cancel.
+    const TAKES_OFFSET_OFF: bool = false;
     fn simd(self) -> Self::Simd;
     /// Adds to each i32 the products of four unsigned bytes of `a` and four signed bytes of `b`.
     fn add_bytes(self, sums: Word<Self>, a: Word<Self>, b: Word<Self>) -> Word<Self>;

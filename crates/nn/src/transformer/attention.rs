@@ -6,8 +6,9 @@ use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16, u32x16};
 
+use crate::math::ROUNDER;
 use crate::packed::tile::{self, Dot, Floats, Integers, ROWS};
-use crate::packed::{Kernel, LANES, Lanes, Line, ROUNDER, VECTORS, Words, with_vnni};
+use crate::packed::{Kernel, LANES, Lanes, Line, VECTORS, Words, with_vnni};
 use crate::simd::level;
 
 /// The greatest query or key. A sum of 128 products of them still fits an i32.

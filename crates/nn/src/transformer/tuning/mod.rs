@@ -98,11 +98,11 @@ impl<'a> Tuner<'a> {
     pub fn forward<'s>(
         &self,
         weights: &[f32],
-        sequences: &[Matrix],
+        sequences: &[&Matrix],
         state: &'s mut TunerState,
     ) -> &'s Matrix {
         let TunerState { frozen, lengths, stream, layers, output, scratch } = state;
-        *lengths = sequences.iter().map(Matrix::rows).collect();
+        *lengths = sequences.iter().map(|sequence| sequence.rows()).collect();
         let embed = |index: usize, out: &mut [f32]| out.copy_from_slice(sequences[index].values());
         frozen.first_layers(self.network, self.network.layers() - self.layers.len(), lengths, &embed, stream);
         layers.resize_with(self.layers.len(), LayerState::default);

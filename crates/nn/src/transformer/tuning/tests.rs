@@ -21,7 +21,7 @@ fn gradients_match_finite_differences() {
             (5, 64),
             |weights, input, state, output| {
                 let tokens =
-                    tuner.forward(weights, &[input.select(&[0, 1, 2]), input.select(&[3, 4])], state);
+                    tuner.forward(weights, &[&input.select(&[0, 1, 2]), &input.select(&[3, 4])], state);
                 // Rounding in a sum over all outputs would drown the differences.
                 *output = tokens.resized(5, 4);
             },
@@ -43,7 +43,7 @@ fn passes(kernel: Kernel, normalise_stream: bool) -> [Vec<f32>; 3] {
     add_scaled(&mut weights, noise.values(), 1.0);
 
     let (tuner, sequences, mut state) = (Tuner::new(&network, &adapters), inputs(192), TunerState::default());
-    let output = tuner.forward(&weights, &sequences, &mut state).clone();
+    let output = tuner.forward(&weights, &Vec::from_iter(&sequences), &mut state).clone();
     let mut gradient = vec![f32::NAN; weights.len()];
     tuner.backward(&weights, &mut state, &mut random(output.rows(), 192, 0.0, 1e-6, rng), &mut gradient);
 
