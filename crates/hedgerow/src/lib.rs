@@ -36,6 +36,7 @@ mod blend;
 mod error;
 mod example;
 mod explain;
+mod fast;
 mod identity;
 mod linear;
 mod model;
@@ -43,8 +44,10 @@ mod monitor;
 mod neighbours;
 mod outputs;
 mod prediction;
+mod preset;
 mod store;
 mod train;
+mod tuned;
 
 pub mod augment;
 pub mod masks;
@@ -79,5 +82,6 @@ pub use monitor::{Monitor, Observer};
 #[doc(hidden)]
 pub use neighbours::Index;
 pub use prediction::{Answer, Named, Prediction};
+pub use preset::Preset;
 pub use read::Dataset;
 pub use train::{CrossValidation, Curve, Method, SharedEncoder, Spread, TrainOptions, Training, crossval};

@@ -25,6 +25,7 @@ pub struct Monitor {
     observer: Option<Arc<dyn Observer>>,
     deadline: Option<Instant>,
     quiet: bool,
+    without_notes: bool,
     uninterrupted: bool,
 }
 
@@ -41,7 +42,12 @@ impl Monitor {
 
     /// This monitor for a part of a stage: it can be interrupted, but reports nothing.
     pub(crate) fn quietly(&self) -> Self {
-        Self { quiet: true, ..self.clone() }
+        Self { quiet: true, ..self.without_notes() }
+    }
+
+    /// This monitor for work whose notes the user has had already.
+    pub(crate) fn without_notes(&self) -> Self {
+        Self { without_notes: true, ..self.clone() }
     }
 
     /// This monitor for work that must not be left half done.
@@ -78,7 +84,7 @@ impl Monitor {
     }
 
     pub(crate) fn note(&self, note: impl AsRef<str>) {
-        if let Some(observer) = self.observer.as_ref().filter(|_| !self.quiet) {
+        if let Some(observer) = self.observer.as_ref().filter(|_| !self.without_notes) {
             observer.note(note.as_ref());
         }
     }

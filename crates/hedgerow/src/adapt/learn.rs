@@ -197,6 +197,7 @@ impl Predictor {
         self.note_in_ledger(&entries, |tag| contents.contains_key(&tag.content), &changed);
         self.keep_within_bound(monitor)?;
         let is_retuned = self.head.neighbourhood.tune_if_due(self.outputs.task, monitor)?;
+        self.head.shortcut = None;
         let was_alone = !std::mem::replace(&mut self.head.with_neighbours, true);
         self.calibrate_if_stale(contents.len(), was_alone || is_retuned || !learned.new_classes.is_empty());
         Ok(learned)

@@ -10,7 +10,7 @@ const QUANTILES: usize = 1000;
 
 /// The distribution of strangeness among held-out examples.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Familiarity {
+pub(crate) struct Familiarity {
     /// Each sign is divided by its deviation, so that they count alike.
     sign_weights: [f32; 2],
     /// Ascending.

@@ -1,7 +1,7 @@
 //! Weighs the branches' scores into calibrated probabilities or ratings.
 
-use hedgerow_nn::Matrix;
 use hedgerow_nn::math::add_scaled;
+use hedgerow_nn::{Matrix, vectorised};
 use serde::{Deserialize, Serialize};
 
 use super::weights::{Belief, Problem, activate};
@@ -76,11 +76,17 @@ impl Mixer {
     }
 
     pub fn mix(&self, loss: Loss, signals: &[Matrix]) -> Matrix {
-        let outputs = signals[0].columns();
-        let mut mixed = Matrix::zeros(signals[0].rows(), outputs);
-        for (index, signal) in signals.iter().enumerate() {
+        let mut mixed = Matrix::zeros(signals[0].rows(), signals[0].columns());
+        self.add(0, signals, &mut mixed);
+        activate(loss, mixed.columns(), mixed.values_mut());
+        mixed
+    }
+
+    /// Adds the weighted `signals`, which are those from the `first` on.
+    pub fn add(&self, first: usize, signals: &[Matrix], mixed: &mut Matrix) {
+        for (index, signal) in (first..).zip(signals) {
             if self.weights.rows() == 1 {
-                add_scaled(mixed.values_mut(), signal.values(), self.weights.row(0)[index]);
+                vectorised!(add_scaled(mixed.values_mut(), signal.values(), self.weights.row(0)[index]));
                 continue;
             }
             let scores = signal.values().iter().zip(self.weights.iter_rows().cycle());
@@ -88,8 +94,6 @@ impl Mixer {
                 *sum += weights[index] * score;
             }
         }
-        activate(loss, outputs, mixed.values_mut());
-        mixed
     }
 }
 

@@ -15,10 +15,10 @@ use hedgerow_nn::Matrix;
 use serde::{Deserialize, Serialize};
 
 use self::decide::Decision;
-use self::familiarity::Familiarity;
+pub(crate) use self::familiarity::Familiarity;
 pub(crate) use self::ledger::Ledger;
 use self::mixer::{Evidence, Mixer};
-use self::weights::Belief;
+use self::weights::{Belief, activate};
 use crate::neighbours::{Neighbourhood, Points, Responses};
 use crate::network::Loss;
 use crate::outputs::{Outputs, labels_in};
@@ -119,8 +119,11 @@ impl Blend {
                 _ => Belief { mean, spread: if with_neighbours { SPREAD } else { 0.0 }, signed: false },
             }
         });
-        let (mean, spread) =
-            if with_neighbours { (FROZEN_SHARE / branches as f32, SPREAD) } else { (1.0, 0.5) };
+        let (mean, spread) = if with_neighbours {
+            (FROZEN_SHARE / branches as f32, SPREAD)
+        } else {
+            (1.0 / branches as f32, 0.5)
+        };
         near.chain(std::iter::repeat_n(Belief { mean, spread, signed: false }, branches)).collect()
     }
 
@@ -139,20 +142,31 @@ impl Blend {
             }
             Loss::Squared => response.clone(),
         };
-        let base_rates: Vec<f32> = (self.base_rates.iter())
-            .map(|&rate| match loss {
-                Loss::CrossEntropy => rate.ln(),
-                Loss::Binary => (rate / (1.0 - rate).max(1e-6)).ln(),
-                Loss::Squared => 0.0,
-            })
-            .collect();
-        let repeated = |row: &[f32]| Matrix::from_rows(outputs, std::iter::repeat_n(row, rows));
-        vec![
-            repeated(&vec![1.0; outputs]),
-            repeated(&base_rates),
-            as_logit(&responses.kernel),
-            as_logit(&responses.vote),
-        ]
+        let repeated = |row: Matrix| Matrix::from_rows(outputs, std::iter::repeat_n(row.values(), rows));
+        let [constant, base_rates] = self.fixed_signals(loss).map(repeated);
+        vec![constant, base_rates, as_logit(&responses.kernel), as_logit(&responses.vote)]
+    }
+
+    /// One row of each signal that is the same for all inputs.
+    fn fixed_signals(&self, loss: Loss) -> [Matrix; KERNEL] {
+        let rates = Matrix::new(1, self.base_rates.len(), self.base_rates.clone());
+        let logit = |rate: f32| match loss {
+            Loss::CrossEntropy => rate.ln(),
+            Loss::Binary => (rate / (1.0 - rate).max(1e-6)).ln(),
+            Loss::Squared => 0.0,
+        };
+        [rates.map(|_| 1.0), rates.map(logit)]
+    }
+
+    /// [`Self::scores`] for a blend whose frozen branches answer alone, from their logits.
+    pub fn scores_alone(&self, loss: Loss, frozen: &[Matrix]) -> Matrix {
+        let (mixer, outputs) = (self.full.as_ref().unwrap_or(&self.near), self.base_rates.len());
+        let mut start = Matrix::zeros(1, outputs);
+        mixer.add(0, &self.fixed_signals(loss), &mut start);
+        let mut scores = Matrix::from_rows(outputs, std::iter::repeat_n(start.values(), frozen[0].rows()));
+        mixer.add(NEAR_SIGNALS, frozen, &mut scores);
+        activate(loss, outputs, scores.values_mut());
+        scores
     }
 
     /// Probabilities, or standardised ratings.
@@ -178,16 +192,22 @@ impl Blend {
     /// The predictions that `scores` amount to.
     pub fn predictions(&self, outputs: &Outputs, opinions: &Opinions, scores: &Matrix) -> Vec<Prediction> {
         let signs = familiarity::signs(outputs.loss(), opinions.responses);
-        (scores.iter_rows().zip(signs))
-            .map(|(scores, signs)| {
-                let familiarity = self.familiarity.of(signs);
-                Prediction {
-                    answer: self.decision.answer(outputs, scores),
-                    familiarity,
-                    unfamiliar: familiarity < UNFAMILIAR,
-                }
-            })
-            .collect()
+        self.predictions_given(outputs, scores, signs.into_iter().map(|signs| self.familiarity.of(signs)))
+    }
+
+    /// The same, with familiarities that were found another way.
+    pub fn predictions_given(
+        &self,
+        outputs: &Outputs,
+        scores: &Matrix,
+        familiarities: impl Iterator<Item = f32>,
+    ) -> Vec<Prediction> {
+        let predict = |(scores, familiarity)| Prediction {
+            answer: self.decision.answer(outputs, scores),
+            familiarity,
+            unfamiliar: familiarity < UNFAMILIAR,
+        };
+        scores.iter_rows().zip(familiarities).map(predict).collect()
     }
 
     /// The weights of the kernel readout, the vote and each of `frozen` branches.
@@ -217,7 +237,8 @@ fn row_weights(task: Task, points: &Points, neighbourhood: &Neighbourhood) -> Ve
 }
 
 impl Opinions<'_> {
-    fn is_unseen(&self, row: usize) -> bool {
+    /// Whether every frozen branch has an opinion on a row that it was not trained on.
+    pub fn is_unseen(&self, row: usize) -> bool {
         self.frozen.iter().all(|scores| !scores.row(row)[0].is_nan())
     }
 }

@@ -7,14 +7,11 @@ use half::bf16;
 use hedgerow_nn::Matrix;
 use serde::{Deserialize, Serialize};
 
-use super::backbone::ImageBackbone;
+use super::backbone::{ImageBackbone, TokenTable};
 use super::picture::Pixels;
 use super::text::TextEncoder;
-use super::{Features, Layout, SeriesEncoder, TokenValues, Tokens};
-use crate::{Error, Image, Input, Kind, Monitor, Result, Series, Text};
-
-/// The backbone for pictures unless another is named.
-pub(crate) const IMAGE_BACKBONE: &str = "facebook/dinov2-small";
+use super::{Features, Layout, Pair, Pretrained, SeriesEncoder, TokenValues, Tokens};
+use crate::{Error, Image, Input, Kind, Monitor, Preset, Result, Series, Text};
 
 /// Where an encoder's knowledge comes from.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -40,6 +37,7 @@ impl From<&str> for Backbone {
 
 /// The options that choose an encoder.
 pub(crate) struct EncoderOptions<'a> {
+    pub preset: Preset,
     pub backbone: &'a Backbone,
     pub word_vectors: Option<&'a Path>,
     pub image_size: Option<usize>,
@@ -54,6 +52,7 @@ pub(crate) enum Encoder {
     Pixels(Pixels),
     Series(SeriesEncoder),
     Vector { width: usize },
+    Pair(Pair),
 }
 
 impl Encoder {
@@ -71,15 +70,19 @@ impl Encoder {
                 Self::Pixels(Pixels::fit(&images(inputs), options.image_size)?)
             }
             (Input::Image(_), backbone) => {
-                let name = if let Backbone::Named(name) = backbone { name } else { IMAGE_BACKBONE };
-                Self::Image(ImageBackbone::open(name, options.image_size, monitor)?.into())
+                let name =
+                    if let Backbone::Named(name) = backbone { name } else { options.preset.image_backbone() };
+                let size = options.image_size.unwrap_or(options.preset.image_size());
+                Self::Image(ImageBackbone::open(name, size, monitor)?.into())
             }
             (_, Backbone::Named(_)) => {
                 return Err(
                     Error::usage(format!("{kind} input takes no backbone")).with_help("drop --backbone")
                 );
             }
-            (Input::Series(_), _) => Self::Series(SeriesEncoder::fit(&series(inputs), options.seed)?),
+            (Input::Series(_), _) => {
+                Self::Series(SeriesEncoder::fit(&series(inputs), options.preset, options.seed)?)
+            }
             (Input::Vector(values), _) if values.is_empty() => {
                 return Err(Error::data("the vectors are empty"));
             }
@@ -93,23 +96,44 @@ impl Encoder {
             Self::Image(_) | Self::Pixels(_) => Kind::Image,
             Self::Series(_) => Kind::Series,
             Self::Vector { .. } => Kind::Vector,
+            Self::Pair(pair) => pair.larger.kind(),
         }
     }
 
     /// What to call it in a summary.
-    pub fn name(&self) -> &str {
+    pub fn name(&self) -> String {
         match self {
-            Self::Text(encoder) => encoder.name(),
-            Self::Image(backbone) => backbone.name(),
-            Self::Pixels(_) => "pixels",
-            Self::Series(_) => "random convolutions",
-            Self::Vector { .. } => "the numbers themselves",
+            Self::Text(encoder) => encoder.name().into(),
+            Self::Image(backbone) => backbone.name().into(),
+            Self::Pixels(_) => "pixels".into(),
+            Self::Series(_) => "random convolutions".into(),
+            Self::Vector { .. } => "the numbers themselves".into(),
+            Self::Pair(pair) => pair.name(),
         }
     }
 
-    /// How much each pooled feature counts in a distance, if they do not all count alike.
+    /// How much each pooled feature counts in a distance, for an encoder that has a transformer.
     pub fn emphasis(&self) -> Option<Vec<f32>> {
-        if let Self::Text(encoder) = self { encoder.emphasis() } else { None }
+        if let Self::Pair(pair) = self {
+            return pair.emphasis();
+        }
+        Some(match self.pretrained()? {
+            Pretrained::Image(backbone) => vec![1.0; 2 * backbone.width()],
+            Pretrained::Text(backbone) => {
+                // The last layer knows the meaning and the others the wording, and each gets half of a distance.
+                let mut emphasis = vec![1.0; backbone.layers() * backbone.width()];
+                emphasis.extend(std::iter::repeat_n((backbone.layers() as f32).sqrt(), backbone.width()));
+                emphasis
+            }
+        })
+    }
+
+    /// The table that this takes its tokens from, under the fast preset.
+    pub fn table(&self) -> Option<&TokenTable> {
+        match self {
+            Self::Text(encoder) if let TextEncoder::Table(table) = &**encoder => Some(table),
+            _ => None,
+        }
     }
 
     /// Fails unless every input is of the kind that this encodes.
@@ -126,7 +150,7 @@ impl Encoder {
         const BATCH_COST: usize = 1 << 17;
         let cost = |input: &Input| match (self, input) {
             (_, Input::Text(text)) => 64 + text.text.len(),
-            (Self::Image(_), _) => 4096,
+            (Self::Image(_) | Self::Pair(_), _) => 4096,
             (_, Input::Series(series)) => 128 + series.values.values().len() / 8,
             (_, Input::Vector(values)) => 16 + values.len() / 16,
             (_, Input::Image(_)) => 256,
@@ -149,6 +173,7 @@ impl Encoder {
             Self::Image(backbone) => backbone.encode(&images(inputs), keep_tokens),
             Self::Pixels(pixels) => pixels.encode(&images(inputs), keep_tokens),
             Self::Series(encoder) => encoder.encode(&series(inputs), keep_tokens),
+            Self::Pair(pair) => pair.encode(inputs, keep_tokens),
             Self::Vector { width } => {
                 vectors(inputs).into_iter().map(|values| pass_through(values, *width, keep_tokens)).collect()
             }

@@ -7,6 +7,7 @@ use hedgerow_nn::Matrix;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 use unicode_segmentation::UnicodeSegmentation;
 
 /// The lengths of the character n-grams, which lie within a word and the spaces around it.
@@ -42,27 +43,37 @@ fn finish(hash: u64) -> u32 {
     (hash >> 32) as u32
 }
 
+/// The even hash of two things in a row.
+#[inline]
+pub(crate) fn hash_pair(first: u32, second: u32) -> u32 {
+    finish(mix(mix(2, first), second)) & !1
+}
+
+/// Appends the odd hashes of a word's character n-grams.
+pub(crate) fn push_letters(word: &str, hashes: &mut Vec<u32>) {
+    let lower = word.chars().flat_map(char::to_lowercase);
+    let characters: SmallVec<[char; 32]> = [' '].into_iter().chain(lower).chain([' ']).collect();
+    for start in 0..characters.len() {
+        let mut hash = 3;
+        for (length, &character) in (1..CHARACTERS.end).zip(&characters[start..]) {
+            hash = mix(hash, character.into());
+            if length >= CHARACTERS.start {
+                hashes.push(finish(hash) | 1);
+            }
+        }
+    }
+}
+
 /// The distinct n-grams of a text, by ascending hash, with their counts. Those of words have even hashes
 /// and those of characters odd ones.
 pub(crate) fn count(text: &str) -> Vec<(u32, f32)> {
     let mut hashes = Vec::with_capacity(3 * text.len());
-    let (mut characters, mut previous) = (Vec::new(), 0);
+    let mut previous = 0;
     for word in words(text) {
         let hash = word.hash();
-        hashes.extend([hash & !1, finish(mix(mix(2, previous), hash)) & !1]);
+        hashes.extend([hash & !1, hash_pair(previous, hash)]);
         previous = hash;
-        characters.clear();
-        characters
-            .extend([' '].into_iter().chain(word.text.chars().flat_map(char::to_lowercase)).chain([' ']));
-        for start in 0..characters.len() {
-            let mut hash = 3;
-            for (length, &character) in (1..CHARACTERS.end).zip(&characters[start..]) {
-                hash = mix(hash, character.into());
-                if length >= CHARACTERS.start {
-                    hashes.push(finish(hash) | 1);
-                }
-            }
-        }
+        push_letters(word.text, &mut hashes);
     }
     hashes.sort_unstable();
     hashes.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as f32)).collect()
@@ -108,17 +119,23 @@ impl Vocabulary {
         self.hashes.rows()
     }
 
-    /// Replaces each count by its TF-IDF weight, with words and characters each scaled to half of unit
-    /// length, and gives the place of each n-gram here: [`Self::len`] for one that is not listed.
-    fn weigh(&self, counts: &mut [(u32, f32)]) -> Vec<u32> {
+    /// The place of an n-gram, if it is listed, and its rarity.
+    #[inline]
+    pub fn look_up(&self, hash: u32) -> (Option<u32>, f32) {
         let index = self.index.get_or_init(|| self.hashes.values().iter().copied().zip(0..).collect());
-        let places: Vec<u32> =
-            counts.iter().map(|(hash, _)| *index.get(hash).unwrap_or(&(self.len() as u32))).collect();
-        let mut squares = [0.0f32; 2];
-        for ((hash, value), &place) in counts.iter_mut().zip(&places) {
-            *value =
-                if *value > 1.0 { 1.0 + value.ln() } else { 1.0 } * self.rarities.values()[place as usize];
+        let place = index.get(&hash).copied();
+        (place, self.rarities.values()[place.map_or(self.len(), |place| place as usize)])
+    }
+
+    /// Replaces each count by its TF-IDF weight, with words and characters each scaled to half of unit
+    /// length, and gives the place of each n-gram that is listed.
+    fn weigh(&self, counts: &mut [(u32, f32)]) -> Vec<Option<u32>> {
+        let (mut places, mut squares) = (Vec::with_capacity(counts.len()), [0.0f32; 2]);
+        for (hash, value) in counts.iter_mut() {
+            let (place, rarity) = self.look_up(*hash);
+            *value = if *value > 1.0 { 1.0 + value.ln() } else { 1.0 } * rarity;
             squares[*hash as usize % 2] += *value * *value;
+            places.push(place);
         }
         let scales = squares.map(|squares| (2.0 * squares).sqrt().recip());
         counts.iter_mut().for_each(|(hash, value)| *value *= scales[*hash as usize % 2]);
@@ -128,8 +145,7 @@ impl Vocabulary {
     /// The places and weights of those n-grams of a text that are listed.
     pub fn features(&self, mut counts: Vec<(u32, f32)>) -> Vec<(u32, f32)> {
         let places = self.weigh(&mut counts);
-        let weights = counts.into_iter().map(|(_, weight)| weight);
-        places.into_iter().zip(weights).filter(|&(place, _)| (place as usize) < self.len()).collect()
+        places.into_iter().zip(counts).filter_map(|(place, (_, weight))| Some((place?, weight))).collect()
     }
 
     /// A random projection of all the n-grams of a text, which keeps dot products on average.

@@ -1,28 +1,29 @@
-//! The encoders for text: a pretrained transformer, a table of word vectors, or nothing but hashes.
+//! The encoders for text: a pretrained transformer, its input table, word vectors, or nothing but hashes.
 
 use std::ops::Range;
 
 use half::bf16;
+use half::slice::HalfFloatSliceExt;
 use hedgerow_nn::Matrix;
+use hedgerow_nn::math::{add_scaled, dot};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::backbone::TextBackbone;
+use super::backbone::{TextBackbone, TokenTable};
 use super::encoder::{Backbone, EncoderOptions};
 use super::ngrams::{Vocabulary, words};
 use super::word_table::WordTable;
 use super::{Features, Layout, TokenValues, Tokens, language};
 use crate::read::WordVectors;
-use crate::{Monitor, Result, Text, regions};
+use crate::{Monitor, Preset, Result, Text, regions};
 
-const ENGLISH_BACKBONE: &str = "sentence-transformers/all-MiniLM-L6-v2";
-const MULTILINGUAL_BACKBONE: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
 /// The width of the random projection of n-grams that stands in for a backbone's pooled features.
 const SKETCH_WIDTH: usize = 2048;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum TextEncoder {
     Pretrained(Box<TextBackbone>),
+    Table(Box<TokenTable>),
     WordVectors(WordTable),
     Hashes(Vocabulary),
 }
@@ -36,31 +37,27 @@ impl TextEncoder {
         let name = match options.backbone {
             Backbone::None => return Ok(Self::Hashes(Vocabulary::of_sample(&texts))),
             Backbone::Named(name) => name,
-            Backbone::Auto if language::is_english(&texts) => ENGLISH_BACKBONE,
+            Backbone::Auto if language::is_english(&texts) => options.preset.english_backbone(),
             Backbone::Auto => {
                 monitor.note(
                     "The texts are not all English, so the multilingual backbone is used (--backbone).",
                 );
-                MULTILINGUAL_BACKBONE
+                options.preset.multilingual_backbone()
             }
         };
-        Ok(Self::Pretrained(TextBackbone::open(name, monitor)?.into()))
+        Ok(match options.preset {
+            Preset::Fast => Self::Table(TokenTable::open(name, monitor)?.into()),
+            _ => Self::Pretrained(TextBackbone::open(name, monitor)?.into()),
+        })
     }
 
     pub fn name(&self) -> &str {
         match self {
             Self::Pretrained(backbone) => backbone.name(),
+            Self::Table(table) => table.name(),
             Self::WordVectors(_) => "word vectors",
             Self::Hashes(_) => "hashed words",
         }
-    }
-
-    pub fn emphasis(&self) -> Option<Vec<f32>> {
-        let Self::Pretrained(backbone) = self else { return None };
-        // The last layer knows the meaning and the others the wording, and each gets half of a distance.
-        let mut emphasis = vec![1.0; backbone.layers() * backbone.width()];
-        emphasis.extend(std::iter::repeat_n((backbone.layers() as f32).sqrt(), backbone.width()));
-        Some(emphasis)
     }
 
     pub fn encode(&self, texts: &[&Text], keep_tokens: bool) -> Vec<Features> {
@@ -77,6 +74,17 @@ impl TextEncoder {
                     .map(|(text, it)| features(text, it.pooled, TokenValues::Vectors(it.vectors), it.spans))
                     .collect()
             }
+            Self::Table(table) => (texts.par_iter())
+                .map(|text| {
+                    let tokenised = table.tokenise(&[&text.text]);
+                    let ids = tokenised.text(0);
+                    let (vectors, spans) = (
+                        table.embed(ids),
+                        if keep_tokens { table.spans(&text.text, ids) } else { Vec::new() },
+                    );
+                    features(text, direction(&vectors), TokenValues::Vectors(vectors), spans)
+                })
+                .collect(),
             Self::WordVectors(table) => (texts.par_iter())
                 .map(|text| {
                     let (hashes, spans) = hashed_words(&text.text);
@@ -97,17 +105,21 @@ impl TextEncoder {
                 .collect(),
         }
     }
-
-    /// The same tokens as rows of the backbone's input table, which know nothing of their context.
-    pub fn context_free(&self, text: &Text, tokens: &Tokens) -> Tokens {
-        let Self::Pretrained(backbone) = self else { return tokens.clone() };
-        let vectors = backbone.embed(&backbone.tokenize(&text.text).0);
-        Tokens { values: TokenValues::Vectors(vectors), layout: tokens.layout.clone() }
-    }
 }
 
 fn hashed_words(text: &str) -> (Vec<u32>, Vec<Range<u32>>) {
     words(text).map(|word| (word.hash(), word.span.start as u32..word.span.end as u32)).unzip()
+}
+
+/// The sum of `vectors`, at unit length.
+fn direction(vectors: &Matrix<bf16>) -> Vec<f32> {
+    let (mut sum, mut row) = (vec![0.0; vectors.columns()], vec![0.0; vectors.columns()]);
+    for vector in vectors.iter_rows() {
+        vector.convert_to_f32_slice(&mut row);
+        add_scaled(&mut sum, &row, 1.0);
+    }
+    let scale = dot(&sum, &sum).max(f32::MIN_POSITIVE).sqrt().recip();
+    sum.iter().map(|value| value * scale).collect()
 }
 
 fn mean_and_greatest(vectors: &Matrix<bf16>) -> Vec<f32> {

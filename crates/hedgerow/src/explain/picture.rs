@@ -7,7 +7,7 @@ use image::{DynamicImage, Rgb, RgbImage};
 
 use super::probe::{Probe, divide, mean_fall, windows};
 use super::{Place, Region};
-use crate::encode::Encoder;
+use crate::encode::Pretrained;
 use crate::encode::picture::{Colour, decode, scale};
 use crate::{Image, Input, Result};
 
@@ -21,7 +21,7 @@ const USUAL_SIDE: usize = 256;
 pub(super) fn regions(probe: &Probe, image: &Image) -> Result<Vec<Region>> {
     let picture = decode(image)?;
     let (width, height) = (picture.width() as usize, picture.height() as usize);
-    let side = if let Encoder::Image(backbone) = &probe.predictor.encoder {
+    let side = if let Some(Pretrained::Image(backbone)) = probe.predictor.encoder.pretrained() {
         backbone.image_size()
     } else {
         USUAL_SIDE

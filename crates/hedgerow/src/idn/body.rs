@@ -11,14 +11,14 @@ use crate::network::{Body, Reader, token_count};
 const FEATURES: usize = 128;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Cnn {
+pub struct Cnn {
     convolutions: [Convolution; 3],
     dense: Dense,
     token_cost: usize,
 }
 
 #[derive(Default)]
-pub(super) struct State {
+pub struct State {
     dropout: Dropout,
     convolutions: [ConvolutionState; 3],
     maps: [Matrix; 3],
@@ -26,7 +26,8 @@ pub(super) struct State {
     features: Matrix,
 }
 
-fn size(input: &Tokens) -> Size {
+/// The size of an input as a map.
+pub fn size(input: &Tokens) -> Size {
     match input.layout {
         Layout::Grid { rows, columns } => Size { rows, columns },
         Layout::Text { .. } | Layout::Steps => Size { rows: 1, columns: token_count(input) },
@@ -34,7 +35,7 @@ fn size(input: &Tokens) -> Size {
 }
 
 /// The kernels, the numbers of filters, and how many windows the last map is pooled into.
-fn design(inputs: &[&Tokens], wide: bool) -> ([Size; 3], [usize; 3], Size) {
+pub fn design(inputs: &[&Tokens], wide: bool) -> ([Size; 3], [usize; 3], Size) {
     let line = |columns| Size { rows: 1, columns };
     let square = Size { rows: 3, columns: 3 };
     let largest = inputs.iter().map(|input| size(input)).max_by_key(|size| size.area()).unwrap_or(line(1));

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::encode::Tokens;
 use crate::network::{Epoch, Labelled, Loss, Network, Output, Schedule, fit};
 use crate::{Monitor, Result};
-use body::Cnn;
+pub use body::{Cnn, design, size};
 use neighbourhood::{Neighbourhood, side_by_side};
 use training::Training;
 

@@ -37,6 +37,7 @@ impl<'a> Training<'a> {
 }
 
 impl Learner for Training<'_> {
+    type Input = Tokens;
     type Model = Idn;
 
     fn step(&mut self, batch: &[usize], rate: f32, seed: u32) -> f32 {

@@ -8,7 +8,6 @@ use image::{DynamicImage, RgbImage};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::encode::IMAGE_BACKBONE;
 use crate::encode::backbone::ImageBackbone;
 use crate::encode::picture::{Colour, decode, scale};
 use crate::{Backbone, Error, Image, Monitor, Result, TrainOptions};
@@ -17,7 +16,7 @@ use crate::{Backbone, Error, Image, Monitor, Result, TrainOptions};
 pub(super) const BATCH: usize = 16;
 /// The side of a patch where there is no backbone to say.
 const PATCH: usize = 14;
-const USUAL_SIZE: usize = 224;
+
 const LARGEST_SIZE: usize = 2048;
 /// Pixels are classified at up to this many times the resolution at which patches are.
 const DETAIL: usize = 3;
@@ -57,7 +56,7 @@ pub(super) struct Opener {
 
 impl Opener {
     pub fn new(options: &TrainOptions, monitor: &Monitor) -> Result<Self> {
-        let image_size = options.image_size.unwrap_or(USUAL_SIZE);
+        let image_size = options.image_size.unwrap_or(options.preset.image_size());
         if !(2 * PATCH..=LARGEST_SIZE).contains(&image_size) {
             return Err(Error::usage(format!(
                 "for masks, --image-size must be from {} to {LARGEST_SIZE}",
@@ -65,7 +64,7 @@ impl Opener {
             )));
         }
         let name = match &options.backbone {
-            Backbone::Auto => Some(IMAGE_BACKBONE),
+            Backbone::Auto => Some(options.preset.image_backbone()),
             Backbone::Named(name) => Some(name.as_str()),
             Backbone::None => None,
         };

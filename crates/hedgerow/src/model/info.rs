@@ -80,7 +80,7 @@ impl Info {
             task: model.schema.task,
             inputs: model.schema.inputs.clone(),
             targets: model.schema.targets.clone(),
-            encoder: predictor.encoder.name().to_owned(),
+            encoder: predictor.encoder.name(),
             outputs: outputs
                 .names
                 .iter()

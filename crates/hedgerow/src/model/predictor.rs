@@ -1,5 +1,7 @@
 //! The model for classes, labels and ratings: an encoder, a space and a head.
 
+use std::sync::Arc;
+
 use hedgerow_nn::Matrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -14,7 +16,7 @@ use crate::{Input, Prediction, Result};
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Predictor {
     pub outputs: Outputs,
-    pub encoder: Encoder,
+    pub encoder: Arc<Encoder>,
     pub space: Space,
     pub head: Head,
     pub training: Training,
@@ -66,22 +68,41 @@ impl Predictor {
 
     /// The predictions for `inputs`, of which `sighting` was made.
     pub fn judge(&self, inputs: &[&Input], sighting: &Sighting) -> Vec<Result<Prediction>> {
+        if let Some(predictions) = self.predict_by_shortcut(inputs) {
+            return predictions;
+        }
         let mut predictions =
             self.head.predict(&self.outputs, &sighting.points, &sighting.frozen).into_iter();
         let next = |(row, input): (&Result<usize>, &&Input)| {
-            let prediction = row.clone().map(|_| predictions.next().expect("a prediction for each point"))?;
-            Ok(if input.is_blank() {
-                Prediction { familiarity: 0.0, unfamiliar: true, ..prediction }
-            } else {
-                prediction
-            })
+            row.clone().map(|_| unless_blank(input, predictions.next().expect("a prediction for each point")))
         };
         sighting.rows.iter().zip(inputs).map(next).collect()
     }
 
+    fn predict_by_shortcut(&self, inputs: &[&Input]) -> Option<Vec<Result<Prediction>>> {
+        let predictions = self.head.predict_by_shortcut(&self.outputs, &self.encoder, inputs)?;
+        Some(
+            inputs
+                .iter()
+                .zip(predictions)
+                .map(|(input, prediction)| Ok(unless_blank(input, prediction)))
+                .collect(),
+        )
+    }
+
     pub fn predict(&self, inputs: &[&Input]) -> Result<Vec<Result<Prediction>>> {
         Encoder::check(self.encoder.kind(), inputs)?;
-        let batches = self.encoder.batches(inputs).into_iter().map(|batch| &inputs[batch]);
-        Ok(batches.flat_map(|batch| self.judge(batch, &self.sight(batch))).collect())
+        Ok(self.predict_by_shortcut(inputs).unwrap_or_else(|| {
+            let batches = self.encoder.batches(inputs).into_iter().map(|batch| &inputs[batch]);
+            batches.flat_map(|batch| self.judge(batch, &self.sight(batch))).collect()
+        }))
+    }
+}
+
+fn unless_blank(input: &Input, prediction: Prediction) -> Prediction {
+    if input.is_blank() {
+        Prediction { familiarity: 0.0, unfamiliar: true, ..prediction }
+    } else {
+        prediction
     }
 }

@@ -1,4 +1,4 @@
-//! The neighbourhood's search on its own, so that it can be raced against other libraries.
+//! The neighbourhood's search on its own.
 
 use hedgerow_nn::Matrix;
 
@@ -11,7 +11,11 @@ pub struct Index(Neighbourhood);
 impl Index {
     /// Stores the rows of `vectors`.
     pub fn new(vectors: &Matrix) -> Self {
-        let mut points = Points::quantise(vectors);
+        Self::of_points(Points::quantise(vectors))
+    }
+
+    fn of_points(mut points: Points) -> Self {
+        points.targets = Matrix::zeros(points.len(), 0);
         points.tags.iter_mut().zip(0..).for_each(|(tag, row)| tag.row = row);
         let parts = if points.len() <= EXACT_ROWS { vec![points] } else { partition(points, CELL_ROWS) };
         let (kernel, cells) =
@@ -25,5 +29,18 @@ impl Index {
     pub fn search(&self, queries: &Matrix, probes: usize) -> Vec<Vec<u64>> {
         let (nearest, _) = self.0.ask_cells(&Points::quantise(queries), None, probes);
         nearest.iter().map(|nearest| nearest.iter().map(|found| self.0.tag(found).row).collect()).collect()
+    }
+}
+
+impl Points {
+    /// The pairs of rows, lower first, that lie within a squared distance of each other.
+    pub fn close_pairs(&self, within: f32) -> Vec<(usize, usize)> {
+        let Index(index) = Index::of_points(self.clone());
+        let mut pairs = Vec::new();
+        for (row, nearest) in index.ask_cells(self, None, 1).0.iter().enumerate() {
+            let close = nearest.iter().filter(|found| found.distance < within);
+            pairs.extend(close.map(|found| (index.tag(found).row as usize, row)).filter(|pair| pair.0 < row));
+        }
+        pairs
     }
 }

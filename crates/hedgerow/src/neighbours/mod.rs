@@ -29,6 +29,7 @@ use self::partition::{centre, partition, route};
 pub(crate) use self::points::{Points, Tag};
 pub(crate) use self::respond::{Found, Responses};
 pub(crate) use self::space::{Space, moments};
+pub(crate) use self::tune::least_error;
 use crate::{Monitor, Result, Task};
 
 /// The most points in one cell. Its factorisation takes 2 n² bytes and 2 n³ / 3 operations.
@@ -37,6 +38,7 @@ const EXACT_ROWS: usize = 16_384;
 const CELL_ROWS: usize = 4096;
 /// The most that the points and their readout may add to a model.
 const MAX_BYTES: usize = 1 << 30;
+const SMALL_BYTES: usize = 5 << 20;
 
 /// Stored examples with a kernel readout over them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,7 +53,12 @@ pub(crate) struct Neighbourhood {
 impl Neighbourhood {
     /// How many points of this shape fit the bound.
     pub fn capacity(points: &Points) -> usize {
-        MAX_BYTES / (points.codes.columns() + size_of::<Tag>() + 8 * points.outputs())
+        MAX_BYTES / point_bytes(points)
+    }
+
+    /// How many of them training keeps where the neighbourhood is only asked for evidence, until the model learns.
+    pub fn small_capacity(points: &Points) -> usize {
+        (SMALL_BYTES / point_bytes(points)).min(CELL_ROWS)
     }
 
     /// Chooses a kernel and fits it to `points`, which must be in random order. Under a deadline the
@@ -207,6 +214,10 @@ impl Neighbourhood {
         (self.cells.chunks_mut(WAVE).zip(changed.chunks(WAVE)))
             .try_for_each(|(cells, changed)| cells.par_iter_mut().zip(changed).try_for_each(solve))
     }
+}
+
+fn point_bytes(points: &Points) -> usize {
+    points.codes.columns() + size_of::<Tag>() + 8 * points.outputs()
 }
 
 /// The size of cell with which all points can be solved before the deadline, judged by a small trial.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use half::f16;
 
+use hedgerow_nn::math::round;
 use hedgerow_nn::{ByteRows, Matrix, byte_dot, vectorised};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,7 @@ use crate::{Error, Result, Task};
 pub(crate) struct Tag {
     /// The hash of the input, which is its identity.
     pub content: u64,
-    /// Equal for inputs that differ only in case, spacing or punctuation.
+    /// Equal for inputs that differ only in case, spacing or punctuation, and for copies of a picture.
     pub twin: u64,
     /// Points of one group never vouch for each other.
     pub group: u64,
@@ -50,10 +51,15 @@ impl Points {
         let mut codes = Matrix::zeros(vectors.rows(), vectors.columns());
         let tags = (codes.iter_rows_mut().zip(vectors.iter_rows()))
             .map(|(codes, vector)| {
-                let greatest = vector.iter().fold(f32::MIN_POSITIVE, |top, value| top.max(value.abs()));
-                let scale = greatest / 127.0;
+                // Positive floats are in the order of their bits, whose maximum vectorises.
+                let greatest = vectorised!(
+                    vector
+                        .iter()
+                        .fold(f32::MIN_POSITIVE.to_bits(), |top, value| top.max(value.abs().to_bits()))
+                );
+                let scale = f32::from_bits(greatest) / 127.0;
                 vectorised!(for (code, value) in codes.iter_mut().zip(vector) {
-                    *code = (value / scale).round_ties_even() as i8;
+                    *code = round(value / scale) as i8;
                 });
                 let squared_length = scale * scale * vectorised!(byte_dot(codes, codes)) as f32;
                 Tag { weight: 1.0, scale, squared_length, ..Tag::default() }

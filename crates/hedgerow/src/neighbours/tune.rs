@@ -18,8 +18,18 @@ fn kernel((sharpness, ridge): Powers) -> Kernel {
     Kernel { sharpness: 2f32.powi(sharpness), ridge: 2f32.powi(ridge) }
 }
 
-/// Walks downhill on the grid from a kernel that suits most data. `points` must be in random order.
+/// The best kernel for `points`, which must be in random order.
 pub(super) fn choose_kernel(points: &Points, task: Task, monitor: &Monitor) -> Result<Kernel> {
+    Ok(kernel(descend(points, task, monitor)?.0))
+}
+
+/// The leave-out error of the best kernel, by which two encodings of the same examples can be compared.
+pub(crate) fn least_error(points: &Points, task: Task, monitor: &Monitor) -> Result<f64> {
+    Ok(descend(points, task, monitor)?.1)
+}
+
+/// Walks downhill on the grid from a kernel that suits most data.
+fn descend(points: &Points, task: Task, monitor: &Monitor) -> Result<(Powers, f64)> {
     let sample = points.select(&Vec::from_iter(0..points.len().min(SAMPLE_ROWS)));
     let judged = sample.can_be_judged(task, sample.entries());
     let distances = sample.distances_so_far(0..sample.len());
@@ -52,7 +62,7 @@ pub(super) fn choose_kernel(points: &Points, task: Task, monitor: &Monitor) -> R
         }
         break;
     }
-    Ok(kernel(best.0))
+    Ok(best)
 }
 
 fn left_out_error(cell: &Cell, judged: &[bool]) -> f64 {

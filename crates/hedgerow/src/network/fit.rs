@@ -8,11 +8,11 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::{Epoch, Labelled, Loss, Validation, token_count};
-use crate::encode::Tokens;
+
 use crate::{Error, ErrorKind, Monitor, Result};
 
 /// An epoch passes over a small set as often as it takes to make this many steps.
-const LEAST_STEPS: usize = 32;
+pub(crate) const LEAST_STEPS: usize = 32;
 /// Batches of long inputs are cut down to about this many tokens, though not below `LEAST_BATCH` inputs.
 const TOKENS_PER_INPUT: usize = 256;
 const LEAST_BATCH: usize = 8;
@@ -22,6 +22,7 @@ const MOST_DIVERGENCES: usize = 5;
 
 /// A model in training.
 pub(crate) trait Learner: Send {
+    type Input: Sync;
     type Model: Send;
 
     /// Takes a step on the training rows of `batch` and returns their mean loss. `seed` is for dropout.
@@ -30,14 +31,14 @@ pub(crate) trait Learner: Send {
     fn finish_epoch(&mut self) -> Option<Self::Model>;
     /// Goes back to an earlier model, or to the untrained one.
     fn restart(&mut self, model: Option<&Self::Model>);
-    fn logits(model: &Self::Model, inputs: &[&Tokens]) -> Matrix;
+    fn logits(model: &Self::Model, inputs: &[&Self::Input]) -> Matrix;
     /// How many training rows `finish_epoch` runs the network on.
     fn rows_per_finish(&self) -> usize {
         0
     }
 }
 
-pub(crate) struct Schedule<'a> {
+pub struct Schedule<'a> {
     /// What progress reports call this stage.
     pub name: &'a str,
     pub epochs: usize,
@@ -47,9 +48,9 @@ pub(crate) struct Schedule<'a> {
 }
 
 impl Schedule<'_> {
-    /// The number of batches in one pass over `train`, and the number of steps in an epoch.
-    fn steps(&self, train: &Labelled) -> (usize, usize) {
-        let batches = train.tokens.len().div_ceil(self.batch.max(1));
+    /// The number of batches in one pass over `rows` rows, and the number of steps in an epoch.
+    fn steps(&self, rows: usize) -> (usize, usize) {
+        let batches = rows.div_ceil(self.batch.max(1));
         (batches, batches * LEAST_STEPS.div_ceil(batches))
     }
 
@@ -63,7 +64,7 @@ impl Schedule<'_> {
 /// Trains `learner`, and returns its best model on `valid`, or its last if that is empty.
 pub(crate) fn fit<L: Learner>(
     learner: &mut L,
-    (train, valid, loss): (&Labelled, &Labelled, Loss),
+    (train, valid, loss): (&Labelled<L::Input>, &Labelled<L::Input>, Loss),
     schedule: &Schedule,
     monitor: &Monitor,
 ) -> Result<(L::Model, Vec<Epoch>)> {
@@ -72,7 +73,8 @@ pub(crate) fn fit<L: Learner>(
     }
     // From inside the pool, a step's parallel loops need not wake a thread and then wait for it.
     rayon::scope(|_| {
-        let mut run = Run::new(train, schedule, valid.tokens.len() + learner.rows_per_finish(), monitor);
+        let mut run =
+            Run::new(train.tokens.len(), schedule, valid.tokens.len() + learner.rows_per_finish(), monitor);
         let (mut history, mut best, mut divergences) = (Vec::new(), None, 0);
         let (mut least_error, mut since_best) = (f32::INFINITY, 0);
         while run.progress() < 1.0 || best.is_none() {
@@ -131,14 +133,14 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    fn new(train: &Labelled, schedule: &Schedule, finishing_rows: usize, monitor: &'a Monitor) -> Self {
-        let (batches, epoch_steps) = schedule.steps(train);
+    fn new(rows: usize, schedule: &Schedule, finishing_rows: usize, monitor: &'a Monitor) -> Self {
+        let (batches, epoch_steps) = schedule.steps(rows);
         let total_steps = epoch_steps.saturating_mul(schedule.epochs.max(1));
         monitor.stage(schedule.name, total_steps);
         Self {
             monitor,
             rng: Rng::seed_from_u64(schedule.seed.wrapping_add(1)),
-            order: (0..train.tokens.len()).collect(),
+            order: (0..rows).collect(),
             batches,
             epoch_steps,
             total_steps,
@@ -192,6 +194,7 @@ impl<'a> Run<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::encode::Tokens;
     use crate::network::fixtures::Toy;
 
     /// Its one weight is the logit of class 0. It grows by the learning rate, and diverges above `limit`.
@@ -201,6 +204,7 @@ mod tests {
     }
 
     impl Learner for Ramp {
+        type Input = Tokens;
         type Model = f32;
 
         fn step(&mut self, _: &[usize], rate: f32, _: u32) -> f32 {

@@ -6,6 +6,7 @@
 mod fit;
 #[cfg(test)]
 pub(crate) mod fixtures;
+mod plain;
 mod reader;
 mod stack;
 mod trainer;
@@ -17,17 +18,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::encode::Tokens;
 
-pub(crate) use fit::{Learner, Schedule, fit};
-pub(crate) use reader::{Reader, token_count};
-pub(crate) use stack::{Body, Network};
+pub use fit::Schedule;
+pub(crate) use fit::{LEAST_STEPS, Learner, fit};
+pub use plain::Regimen;
+pub(crate) use reader::token_count;
+pub use reader::{Reader, end_to_end};
+pub(crate) use stack::set_base_rates;
+pub use stack::{Body, Network};
 pub(crate) use trainer::Trainer;
 pub(crate) use validation::Validation;
 
 /// Encoded examples with their targets.
-#[derive(Clone, Debug, Default)]
-pub struct Labelled<'a> {
-    /// The tokens of each example.
-    pub tokens: Vec<&'a Tokens>,
+#[derive(Clone, Debug)]
+pub struct Labelled<'a, T = Tokens> {
+    /// What the network reads of each example.
+    pub tokens: Vec<&'a T>,
     /// A row per example: one-hot, multi-hot, or standardised ratings with NaN where one is missing.
     pub targets: Matrix,
     /// How much each example counts. Only the ratios matter.
@@ -36,7 +41,13 @@ pub struct Labelled<'a> {
     pub groups: Vec<u64>,
 }
 
-impl Labelled<'_> {
+impl<T> Default for Labelled<'_, T> {
+    fn default() -> Self {
+        Self { tokens: Vec::new(), targets: Matrix::default(), weights: Vec::new(), groups: Vec::new() }
+    }
+}
+
+impl<T> Labelled<'_, T> {
     /// The given rows, in the given order.
     pub(crate) fn select(&self, rows: &[usize]) -> Self {
         Self {

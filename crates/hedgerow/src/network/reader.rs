@@ -1,7 +1,10 @@
 //! A network's first step: from tokens of any kind and scale to rows of numbers on one scale.
 
+use std::ops::Range;
+
 use half::bf16;
 use hedgerow_nn::layers::{Initialiser, reshape};
+use hedgerow_nn::math::widen;
 use hedgerow_nn::{Matrix, vectorised};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -17,7 +20,7 @@ const TOKEN_LENGTH: f32 = 6.0;
 const OUTLIER: f32 = 10.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum Reader {
+pub enum Reader {
     /// Standardises each dimension of given vectors. The two rows of `moments` are the means and the
     /// reciprocal deviations, repeated so that even single channels fill a vector register.
     Given { width: usize, moments: Matrix },
@@ -30,6 +33,13 @@ pub(crate) fn token_count(tokens: &Tokens) -> usize {
         TokenValues::Vectors(vectors) => vectors.rows(),
         TokenValues::Hashes(hashes) => hashes.len(),
     }
+}
+
+/// The rows of each input's tokens, when those of all lie end to end.
+pub fn end_to_end(inputs: &[&Tokens]) -> Vec<Range<usize>> {
+    let rows =
+        |end: &mut usize, input: &&Tokens| Some(std::mem::replace(end, *end + token_count(input))..*end);
+    inputs.iter().scan(0, rows).collect()
 }
 
 impl Reader {
@@ -129,12 +139,6 @@ impl Reader {
             }
         }
     }
-}
-
-/// Unlike `bf16::to_f32`, this has no branch for NaN, so it vectorises.
-#[inline(always)]
-fn widen(value: bf16) -> f32 {
-    f32::from_bits(u32::from(value.to_bits()) << 16)
 }
 
 /// A missing value is read as the mean.

@@ -9,7 +9,7 @@ use super::{Labelled, Loss, Output, Reader, token_count};
 use crate::encode::Tokens;
 
 /// The layers between the tokens of an input and its features.
-pub(crate) trait Body: Clone + Send + Sync {
+pub trait Body: Clone + Send + Sync {
     /// The activations that the backward pass needs.
     type State: Default + Send;
 
@@ -43,7 +43,7 @@ pub(crate) trait Body: Clone + Send + Sync {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Network<B> {
+pub struct Network<B> {
     pub reader: Reader,
     pub body: B,
     pub head: Dense,
@@ -65,13 +65,7 @@ impl<B: Body> Network<B> {
         let head = Dense::new(&mut initialiser, body.width() + extra, train.targets.columns(), 0.5);
         // The extra values count for nothing until training has seen them.
         initialiser.values(head.matrix)[body.width() * head.outputs()..].fill(0.0);
-        if loss == Loss::Binary {
-            // Most labels are rare. Without this, the first steps bend every layer towards saying so.
-            for (label, bias) in initialiser.values(head.bias).iter_mut().enumerate() {
-                let present = train.targets.iter_rows().filter(|row| row[label] > 0.5).count();
-                *bias = ((present + 1) as f32 / (train.targets.rows() - present + 1) as f32).ln();
-            }
-        }
+        set_base_rates(initialiser.values(head.bias), &train.targets, loss);
         Self { reader, body, head, weights: initialiser.finish() }
     }
 
@@ -110,5 +104,14 @@ impl<B: Body> Network<B> {
         let mut logits = Matrix::default();
         self.head.forward(self.weights.values(), &features, &mut logits);
         Output { logits, features }
+    }
+}
+
+/// Starts an output layer's biases at the rate of each label, for sets of labels. Most are rare, and without
+/// this the first steps bend every layer towards saying so.
+pub(crate) fn set_base_rates(biases: &mut [f32], targets: &Matrix, loss: Loss) {
+    for (label, bias) in biases.iter_mut().enumerate().filter(|_| loss == Loss::Binary) {
+        let present = targets.iter_rows().filter(|row| row[label] > 0.5).count();
+        *bias = ((present + 1) as f32 / (targets.rows() - present + 1) as f32).ln();
     }
 }

@@ -17,7 +17,7 @@ pub(crate) struct Validation {
 
 impl Validation {
     /// Compares `logits` with the targets of `valid`, unless it is empty.
-    pub fn of(mut logits: Matrix, valid: &Labelled, loss: Loss) -> Option<Self> {
+    pub fn of<T>(mut logits: Matrix, valid: &Labelled<T>, loss: Loss) -> Option<Self> {
         let (mut total_loss, mut error, mut gained, mut possible) = (0.0, 0.0, 0.0, 0.0);
         let examples = valid.targets.iter_rows().zip(valid.relative_weights());
         for (responses, (targets, weight)) in logits.iter_rows_mut().zip(examples) {

@@ -3,17 +3,17 @@
 
 mod body;
 mod depth;
+mod maxima;
 #[cfg(test)]
 mod tests;
 
-use hedgerow_nn::Matrix;
-use hedgerow_nn::layers::Dropout;
 use serde::{Deserialize, Serialize};
 
 use crate::encode::Tokens;
-use crate::network::{Epoch, Labelled, Learner, Loss, Network, Output, Schedule, Trainer, fit};
+use crate::network::{Epoch, Labelled, Loss, Network, Output, Regimen, Schedule};
 use crate::{Monitor, Result};
 use body::RegionalBody;
+pub use maxima::Maxima;
 
 /// The shape of a regional network and how it is trained.
 #[derive(Clone, Debug, PartialEq)]
@@ -99,14 +99,16 @@ impl Regional {
         settings: &Settings,
         monitor: &Monitor,
     ) -> Result<(Self, Vec<Epoch>)> {
-        let &Settings { epochs, learning_rate, seed, .. } = settings;
+        let &Settings { epochs, learning_rate, seed, dropout, token_dropout, weight_decay, .. } = settings;
         let untrained = Network::new(train, loss, seed, 0, |initialiser, reader| {
             RegionalBody::new(initialiser, reader, depth, settings)
         });
-        let trainer = Trainer::new(untrained.clone(), train, loss, settings.weight_decay);
+
         let batch = Schedule::batch_for(train, settings.batch);
         let schedule = Schedule { name, epochs, batch, learning_rate, seed };
-        fit(&mut Training { trainer, untrained, settings }, (train, valid, loss), &schedule, monitor)
+        let regimen = Regimen { dropout, token_dropout, weight_decay };
+        let (network, curve) = untrained.train((train, valid, loss), &schedule, regimen, monitor)?;
+        Ok((Self { network }, curve))
     }
 
     /// The depth at which the tree over each input is cut.
@@ -120,34 +122,5 @@ impl Regional {
     /// If the tokens are of another kind or width than those of training.
     pub fn run(&self, tokens: &[&Tokens]) -> Output {
         self.network.output(self.network.features(tokens))
-    }
-}
-
-struct Training<'a> {
-    trainer: Trainer<'a, RegionalBody>,
-    untrained: Network<RegionalBody>,
-    settings: &'a Settings,
-}
-
-impl Learner for Training<'_> {
-    type Model = Regional;
-
-    fn step(&mut self, batch: &[usize], rate: f32, seed: u32) -> f32 {
-        let dropout = (Dropout { rate: self.settings.dropout, seed }, self.settings.token_dropout);
-        self.trainer
-            .step(batch, rate, dropout, |head, features, d_features| head.backward(features, d_features))
-    }
-
-    fn finish_epoch(&mut self) -> Option<Regional> {
-        let network = &self.trainer.network;
-        network.is_finite().then(|| Regional { network: network.clone() })
-    }
-
-    fn restart(&mut self, model: Option<&Regional>) {
-        self.trainer.restart(model.map_or(&self.untrained, |model| &model.network));
-    }
-
-    fn logits(model: &Regional, inputs: &[&Tokens]) -> Matrix {
-        model.run(inputs).logits
     }
 }

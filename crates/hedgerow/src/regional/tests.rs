@@ -1,3 +1,6 @@
+use hedgerow_nn::Matrix;
+use hedgerow_nn::layers::Dropout;
+
 use super::*;
 use crate::encode::Layout;
 use crate::network::fixtures::{Toy, empty_text, on_threads};

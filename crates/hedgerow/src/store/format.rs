@@ -1,7 +1,8 @@
 //! Any serde value as one checksummed safetensors file.
 //!
-//! Each `Matrix` in the value becomes a tensor named by its path. The rest is JSON in the header, under
-//! the key `hedgerow`. The last eight bytes are a tensor that holds the XXH3 hash of all before them.
+//! Each `Matrix` in the value becomes a tensor named by its path, unless an equal one came before. The rest is
+//! JSON in the header, under the key `hedgerow`.
+//! The last eight bytes are a tensor that holds the XXH3 hash of all before them.
 
 use std::collections::HashMap;
 
@@ -106,13 +107,18 @@ fn lift_tensors(tree: &mut Value, path: &str, tensors: &mut Vec<Tensor>) -> Resu
                 {
                     return Err(unwritable(format!("{path} holds NaN")));
                 }
-                tensors.push(Tensor {
+                let tensor = Tensor {
                     name: path.to_owned(),
                     dtype: serde_json::from_value(json!(dtype)).map_err(unwritable)?,
                     shape: shape.deserialized().map_err(unwritable)?,
                     bytes: std::mem::take(bytes),
+                };
+                // Two parts of a model may share a backbone.
+                let same = tensors.iter().position(|it| {
+                    (it.dtype, &it.shape, &it.bytes) == (tensor.dtype, &tensor.shape, &tensor.bytes)
                 });
-                *fields = vec![("tensor".into(), path.into())];
+                *fields = vec![("tensor".into(), same.map_or(path, |place| &tensors[place].name).into())];
+                tensors.extend(same.is_none().then_some(tensor));
                 return Ok(());
             }
             (fields.iter_mut()).try_for_each(|(key, value)| {

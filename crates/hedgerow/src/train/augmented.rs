@@ -7,12 +7,13 @@ use hedgerow_nn::Matrix;
 use hedgerow_nn::math::add_scaled;
 
 use super::head::Head;
-use super::plan::{Plan, Trained, Wanted};
+use super::plan::{Plan, Wanted};
 use super::split::Split;
+use super::teach::Trained;
 use super::{Branch, Method, Prepared, TrainOptions};
 use crate::augment::{Augment, Generated, Settings, Strata, Workload};
 use crate::blend::{Blend, Ledger, Opinions};
-use crate::encode::{Encoder, TextEncoder};
+
 use crate::neighbours::Responses;
 use crate::network::{Labelled, token_count};
 use crate::outputs::labels_in;
@@ -132,7 +133,7 @@ impl Prepared<'_> {
             return Ok(());
         };
         let even = Split { train: rows, test: split.test.clone() };
-        trained.push(self.train_branch(Wanted::Regional, (&even, &[]), &generated, options, monitor)?);
+        trained.push(self.train_network(Wanted::Regional, &even, &generated, options, monitor)?);
 
         let (loss, points) = (self.outputs.loss(), &head.ledger.points);
         let ledger = self.ledger(split, trained, Ledger::capacity(self.outputs.len()));
@@ -172,19 +173,10 @@ impl Prepared<'_> {
         // Three passes of a convolution of width 3.
         let network = options.epochs.unwrap_or(usual.epochs) * length * 9 * width * usual.filters;
         // Six layers of 12 matrices, in 8-bit numbers that are three times as quick.
-        let encoding = if self.encoder.is_pretrained() { length * 24 * width * width } else { 0 };
+        let encoding = if self.encoder.pretrained().is_some() { length * 24 * width * width } else { 0 };
         let spent = tokens.len() * (encoding + networks * network);
         let steps = workload.steps((spent / 3).checked_sub((places.len() + samples) * network)?, samples)?;
         (samples > 0).then(|| (places.into_iter().map(|place| train[place]).collect(), steps))
-    }
-}
-
-impl Encoder {
-    fn is_pretrained(&self) -> bool {
-        match self {
-            Self::Text(encoder) => matches!(**encoder, TextEncoder::Pretrained(_)),
-            other => matches!(other, Self::Image(_)),
-        }
     }
 }
 

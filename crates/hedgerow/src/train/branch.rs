@@ -7,10 +7,13 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Input;
-use crate::encode::{Encoder, Tokens, texts};
+use crate::encode::backbone::{TokenTable, Tokenised};
+use crate::encode::{Encoder, Pretrained, TokenValues, Tokens, texts};
+use crate::fast::{Grams, Windows};
 use crate::idn::Idn;
 use crate::linear::Linear;
 use crate::regional::Regional;
+use crate::tuned::Tuned;
 
 /// A model that turns an input, or its tokens, into logits.
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,6 +24,9 @@ pub(crate) enum Branch {
     Lexical(Regional),
     Idn(Idn),
     Ngrams(Linear),
+    Grams(Grams),
+    Windows(Windows),
+    Tuned(Tuned),
 }
 
 impl Branch {
@@ -30,11 +36,14 @@ impl Branch {
             Self::Lexical(network) => format!("regional network on words, depth {}", network.depth()),
             Self::Idn(_) => "iterative deep neighbourhood".into(),
             Self::Ngrams(_) => "n-grams".into(),
+            Self::Grams(_) => "tokens, their letters and pairs".into(),
+            Self::Windows(_) => "convolution on tokens".into(),
+            Self::Tuned(tuned) => tuned.name(),
         }
     }
 
     pub fn needs_tokens(&self) -> bool {
-        !matches!(self, Self::Ngrams(_))
+        matches!(self, Self::Regional(_) | Self::Lexical(_) | Self::Idn(_))
     }
 
     /// Logits, or standardised ratings. `tokens` may be empty unless [`Self::needs_tokens`].
@@ -47,14 +56,26 @@ impl Branch {
             }
             Self::Idn(network) => network.run(&tokens).logits,
             Self::Ngrams(linear) => linear.run(&plain_texts(inputs)),
+            Self::Grams(grams) => on_table(encoder, inputs, |table, texts| grams.run(table, texts).0),
+            Self::Windows(windows) => on_table(encoder, inputs, |table, texts| windows.run(table, texts)),
+            Self::Tuned(tuned) => tuned.run(inputs),
         }
     }
 }
 
 /// What [`Branch::Lexical`] reads.
 pub(super) fn context_free(encoder: &Encoder, inputs: &[&Input], tokens: &[&Tokens]) -> Vec<Tokens> {
-    let Encoder::Text(encoder) = encoder else { return Vec::new() };
-    texts(inputs).par_iter().zip(tokens).map(|(text, tokens)| encoder.context_free(text, tokens)).collect()
+    let Some(Pretrained::Text(backbone)) = encoder.pretrained() else { return Vec::new() };
+    let embed = |(text, tokens): (&&str, &&Tokens)| Tokens {
+        values: TokenValues::Vectors(backbone.embed(&backbone.ids(text))),
+        layout: tokens.layout.clone(),
+    };
+    plain_texts(inputs).par_iter().zip(tokens).map(embed).collect()
+}
+
+fn on_table(encoder: &Encoder, inputs: &[&Input], run: impl Fn(&TokenTable, &Tokenised) -> Matrix) -> Matrix {
+    let table = encoder.table().expect("the branch was trained on a table");
+    run(table, &table.tokenise(&plain_texts(inputs)))
 }
 
 pub(super) fn plain_texts<'a>(inputs: &[&'a Input]) -> Vec<&'a str> {

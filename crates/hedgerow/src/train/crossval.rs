@@ -75,8 +75,17 @@ pub fn crossval(
     for (done, split) in splits.iter().enumerate() {
         let share = share_of_time(&prepared.monitor, splits.len() - done).quietly();
         let head = prepared.fit(&plan, &split.train, &[], options, &share)?.head;
-        let frozen = prepared.run_branches(&head.branches, &split.test)?;
-        let fold = head.predict(&prepared.outputs, &prepared.points.select(&split.test), &frozen);
+        let fold = match head.predict_by_shortcut(
+            &prepared.outputs,
+            &prepared.encoder,
+            &prepared.inputs(&split.test),
+        ) {
+            Some(fold) => fold,
+            None => {
+                let frozen = prepared.run_branches(&head.branches, &split.test)?;
+                head.predict(&prepared.outputs, &prepared.points.select(&split.test), &frozen)
+            }
+        };
         let fold: Vec<(usize, Prediction)> = split.test.iter().copied().zip(fold).collect();
         headlines.push(prepared.evaluate(&fold)?.headline());
         predictions.extend(fold);

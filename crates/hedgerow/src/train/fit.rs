@@ -4,12 +4,16 @@ use std::time::Instant;
 
 use hedgerow_nn::Matrix;
 
+use super::branch::plain_texts;
 use super::head::{Head, fairest};
-use super::plan::{Plan, Trained};
+use super::plan::Plan;
 use super::split::Split;
+use super::teach::Trained;
 use super::{Method, Prepared, TrainOptions};
+use crate::augment::Generated;
 use crate::blend::{Blend, Ledger, Opinions};
-use crate::neighbours::Neighbourhood;
+use crate::fast::Shortcut;
+use crate::neighbours::{Neighbourhood, Responses};
 use crate::network::Epoch;
 use crate::{Monitor, Prediction, Result};
 
@@ -39,69 +43,46 @@ impl Prepared<'_> {
         options: &TrainOptions,
         monitor: &Monitor,
     ) -> Result<Fit> {
-        let capacity = Ledger::capacity(self.outputs.len());
         let with_inputs = &rows[..rows.partition_point(|&row| row < self.with_inputs)];
-        let (mut split, validated_by) = if !given.is_empty() {
-            (Split { train: rows.to_vec(), test: given.to_vec() }, "on the validation data")
-        } else if plan.branches.is_empty() && !self.forward {
-            (Split { train: rows.to_vec(), test: Vec::new() }, "by leaving one out")
-        } else {
-            let parts = HELD_OUT_PARTS.max(with_inputs.len() / capacity);
-            (
-                self.hold_out(with_inputs, parts),
-                if self.forward { "forward in time" } else { "on held-out examples" },
-            )
-        };
-        split.test.truncate(capacity);
-
+        // The fast preset's file should be small.
+        let capacity =
+            Ledger::capacity(self.outputs.len()) / if self.encoder.table().is_some() { 2 } else { 1 };
+        let (split, validated_by) = self.split(plan, (rows, with_inputs, given), capacity);
         let generated = self.generate(plan, &split, options, monitor)?;
-        let mut trained: Vec<Trained> = Vec::new();
-        for (done, &wanted) in plan.branches.iter().enumerate() {
-            let is_optional = options.method == Method::Blend;
-            if is_optional && (monitor.out_of_time() || split.test.is_empty()) {
-                break;
-            }
-            // The neighbourhood, which comes last, gets a share like each branch.
-            let share = share_of_time(monitor, plan.branches.len() - done + 1);
-            trained.push(self.train_branch(wanted, (&split, with_inputs), &generated, options, &share)?);
-        }
+        let mut trained = self.train_branches(plan, (&split, with_inputs), &generated, options, monitor)?;
+        let shortcut = self.shortcut(&split, &trained);
 
         // Leaving a group out is as good as never having seen it, except that in time it shows the future.
         let first_rows = if self.forward { &split.train } else { rows };
+        let bound = if shortcut.is_some() { Neighbourhood::small_capacity } else { Neighbourhood::capacity };
+        let with_neighbours = options.method == Method::Blend && shortcut.is_none();
         let mut head = Head {
-            neighbourhood: self.fit_neighbourhood(first_rows, monitor)?,
+            neighbourhood: self.fit_neighbourhood(
+                first_rows,
+                bound(&self.points),
+                with_neighbours,
+                monitor,
+            )?,
             ledger: self.ledger(&split, &trained, capacity),
             branches: Vec::new(),
             blend: Blend::default(),
-            with_neighbours: options.method == Method::Blend,
+            with_neighbours,
+            shortcut,
             last_trained_row: u64::MAX,
         };
         self.calibrate_for(&generated, &split, &mut head.ledger);
         let responses = head.ledger_responses();
         head.calibrate(&self.outputs, &responses);
-        let weights = head.blend.weights(trained.len());
-        let idle = weights[weights.len() - trained.len()..].iter().map(|&weight| weight < LEAST_WEIGHT);
-        for (branch, _) in idle.enumerate().rev().filter(|&(_, idle)| idle && options.method == Method::Blend)
-        {
-            trained.remove(branch);
-            head.ledger.remove_branch(branch);
-        }
-        if head.blend.weights(0).len() + trained.len() < weights.len() {
-            head.calibrate(&self.outputs, &responses);
+        if with_neighbours {
+            self.drop_idle_branches(&mut head, &mut trained, &responses);
         }
         self.offer_augmented_branch((&mut head, &mut trained), (&split, &responses), options, monitor)?;
+        let validation = self.validate(&head, &split, &responses);
 
-        let opinions =
-            Opinions { points: &head.ledger.points, responses: &responses, frozen: &head.ledger.frozen() };
-        let ledger_rows = ledger_rows(&split, capacity);
-        let skipped = if split.test.is_empty() { 0 } else { ledger_rows.len() - split.test.len() };
-        let validation =
-            ledger_rows.into_iter().zip(head.decide(&self.outputs, &opinions)).skip(skipped).collect();
-        let validated_by = if split.test.is_empty() { "by leaving one out" } else { validated_by };
         if first_rows.len() < rows.len() {
-            let later: Vec<usize> =
-                rows.iter().copied().filter(|row| first_rows.binary_search(row).is_err()).collect();
-            head.neighbourhood.add(&self.points.select(&later), monitor)?;
+            let later = rows.iter().copied().filter(|row| first_rows.binary_search(row).is_err());
+            head.neighbourhood
+                .add(&self.points.select(&Vec::from_iter(later.take(bound(&self.points)))), monitor)?;
             head.calibrate(&self.outputs, &head.ledger_responses());
         }
         head.neighbourhood.release();
@@ -110,15 +91,96 @@ impl Prepared<'_> {
         Ok(Fit { head, curves, validation, validated_by })
     }
 
-    /// A neighbourhood of as many of `rows` as fit its bound.
-    pub fn fit_neighbourhood(&self, rows: &[usize], monitor: &Monitor) -> Result<Neighbourhood> {
-        let capacity = Neighbourhood::capacity(&self.points);
+    /// The rows to train branches on and at most `capacity` to judge them by, with the name of that method.
+    fn split(
+        &self,
+        plan: &Plan,
+        (rows, with_inputs, given): (&[usize], &[usize], &[usize]),
+        capacity: usize,
+    ) -> (Split, &'static str) {
+        let mut split = if !given.is_empty() || (plan.branches.is_empty() && !self.forward) {
+            Split { train: rows.to_vec(), test: given.to_vec() }
+        } else {
+            self.hold_out(with_inputs, HELD_OUT_PARTS.max(with_inputs.len() / capacity))
+        };
+        split.test.truncate(capacity);
+        let name = match (split.test.is_empty(), given.is_empty(), self.forward) {
+            (true, ..) => "by leaving one out",
+            (_, false, _) => "on the validation data",
+            (.., true) => "forward in time",
+            _ => "on held-out examples",
+        };
+        (split, name)
+    }
+
+    fn train_branches(
+        &self,
+        plan: &Plan,
+        (split, all): (&Split, &[usize]),
+        generated: &Generated,
+        options: &TrainOptions,
+        monitor: &Monitor,
+    ) -> Result<Vec<Trained>> {
+        let mut trained = Vec::new();
+        for (done, &wanted) in plan.branches.iter().enumerate() {
+            let is_optional = options.method == Method::Blend;
+            if is_optional && (monitor.out_of_time() || split.test.is_empty()) {
+                break;
+            }
+            let claims = plan.branches[done..].iter().map(|wanted| wanted.time()).sum::<usize>() + 1;
+            let share = part_of_time(monitor, wanted.time() as f32 / claims as f32);
+            trained.extend(self.train_branch(wanted, (split, all), generated, options, &share)?);
+        }
+        Ok(trained)
+    }
+
+    fn shortcut(&self, split: &Split, trained: &[Trained]) -> Option<Shortcut> {
+        let table = self.encoder.table().filter(|_| Shortcut::serves(trained.iter().map(|it| &it.branch)))?;
+        Some(Shortcut::fit(
+            &self.outputs,
+            table,
+            trained[0].judged.as_slice(),
+            &plain_texts(&self.inputs(&split.test)),
+        ))
+    }
+
+    fn drop_idle_branches(&self, head: &mut Head, trained: &mut Vec<Trained>, responses: &Responses) {
+        let (count, weights) = (trained.len(), head.blend.weights(trained.len()));
+        for branch in (0..count).rev().filter(|branch| weights[weights.len() - count + branch] < LEAST_WEIGHT)
+        {
+            trained.remove(branch);
+            head.ledger.remove_branch(branch);
+        }
+        if trained.len() < count {
+            head.calibrate(&self.outputs, responses);
+        }
+    }
+
+    /// The predictions for the held-out rows or, if there are none, for all of the ledger's.
+    fn validate(&self, head: &Head, split: &Split, responses: &Responses) -> Vec<(usize, Prediction)> {
+        let opinions = Opinions { points: &head.ledger.points, responses, frozen: &head.ledger.frozen() };
+        let rows = ledger_rows(split, head.ledger.points.len());
+        let first = if split.test.is_empty() { 0 } else { rows.len() - split.test.len() };
+        let all = rows.into_iter().zip(head.decide(&self.outputs, &opinions)).enumerate().skip(first);
+        all.filter(|&(place, _)| opinions.is_unseen(place)).map(|(_, judged)| judged).collect()
+    }
+
+    /// A neighbourhood of up to `capacity` of `rows`. Leaving rows out is worth a note if it `answers`.
+    fn fit_neighbourhood(
+        &self,
+        rows: &[usize],
+        capacity: usize,
+        answers: bool,
+        monitor: &Monitor,
+    ) -> Result<Neighbourhood> {
         let mut rows = rows.to_vec();
         if rows.len() > capacity {
-            monitor.note(format!(
-                "The neighbourhood keeps {capacity} of the {} examples, which is its bound.",
-                rows.len()
-            ));
+            if answers {
+                monitor.note(format!(
+                    "The neighbourhood keeps {capacity} of the {} examples, which is its bound.",
+                    rows.len()
+                ));
+            }
             let entries = rows.iter().map(|&row| (&self.points.tags[row], self.points.targets.row(row)));
             rows =
                 fairest(self.outputs.task, entries, capacity).into_iter().map(|place| rows[place]).collect();
@@ -147,6 +209,10 @@ fn ledger_rows(split: &Split, capacity: usize) -> Vec<usize> {
 
 /// `monitor` with a deadline after one of `shares` equal parts of the time that is left.
 pub(crate) fn share_of_time(monitor: &Monitor, shares: usize) -> Monitor {
+    part_of_time(monitor, 1.0 / shares as f32)
+}
+
+pub(super) fn part_of_time(monitor: &Monitor, part: f32) -> Monitor {
     let now = Instant::now();
-    monitor.until(monitor.deadline().map(|end| now + end.saturating_duration_since(now) / shares as u32))
+    monitor.until(monitor.deadline().map(|end| now + end.saturating_duration_since(now).mul_f32(part)))
 }

@@ -10,6 +10,28 @@ use crate::{Example, Kind, Monitor, Task};
 /// Examples in time are left out in this many stretches, as neighbours in time would vouch for each other.
 const STRETCHES: usize = 20;
 
+/// Makes twins of pictures that are encoded nearly alike, as a copy is that was scaled or saved again.
+pub(super) fn join_copies(points: &mut Points) {
+    /// Unrelated pictures lie a squared distance of about 2 apart.
+    const COPY_DISTANCE: f32 = 0.05;
+    /// Where a whole class is that alike, making it one set would leave nothing to validate it by.
+    const MOST_COPIES: usize = 8;
+    let mut pairs = points.close_pairs(COPY_DISTANCE);
+    pairs.dedup_by_key(|(_, later)| *later);
+    let mut copies = FxHashMap::<u64, usize>::default();
+    let mut twins = FxHashMap::<u64, u64>::default();
+    // Each picture takes the twin of its nearest earlier one, which has taken its own by then.
+    for (earlier, later) in pairs {
+        let [earlier, later] = [earlier, later].map(|row| points.tags[row].twin);
+        let first = *twins.get(&earlier).unwrap_or(&earlier);
+        let count = copies.entry(first).or_default();
+        if first != later && *count < MOST_COPIES {
+            *count += usize::from(*twins.entry(later).or_insert(first) == first);
+        }
+    }
+    points.tags.iter_mut().for_each(|tag| tag.twin = *twins.get(&tag.twin).unwrap_or(&tag.twin));
+}
+
 /// Gives each tag its group, and says whether validation must run forward in time.
 pub(crate) fn assign_groups(examples: &[&Example], tags: &mut [Tag]) -> bool {
     let forward = examples.iter().all(|example| example.time.is_some())

@@ -5,11 +5,13 @@ use hedgerow_nn::Matrix;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::branch::Branch;
+use super::branch::{Branch, plain_texts};
 use crate::blend::{Blend, Ledger, Opinions};
+use crate::encode::Encoder;
+use crate::fast::Shortcut;
 use crate::neighbours::{Neighbourhood, Points, Responses, Tag};
 use crate::outputs::{Outputs, labels_in};
-use crate::{Prediction, Task};
+use crate::{Input, Prediction, Task};
 
 /// How much of the answer for an input that was taught, word for word, is what was taught.
 const TRUST_IN_TEACHER: f32 = 0.96;
@@ -21,8 +23,10 @@ pub(crate) struct Head {
     pub branches: Vec<Branch>,
     pub ledger: Ledger,
     pub blend: Blend,
-    /// False while a paper's network answers alone, which lasts until the model learns.
+    /// False while the frozen branches answer alone, which lasts until the model learns.
     pub with_neighbours: bool,
+    /// Until then, how the branches of the fast preset answer.
+    pub shortcut: Option<Shortcut>,
     /// The last row number of training. Points with higher ones were taught since.
     pub last_trained_row: u64,
 }
@@ -37,6 +41,17 @@ impl Head {
     pub fn calibrate(&mut self, outputs: &Outputs, responses: &Responses) {
         let opinions = Opinions { points: &self.ledger.points, responses, frozen: &self.ledger.frozen() };
         self.blend = Blend::fit(outputs, &self.neighbourhood, &opinions, self.with_neighbours);
+    }
+
+    /// The predictions for `inputs`, if the neighbourhood has no part in them.
+    pub fn predict_by_shortcut(
+        &self,
+        outputs: &Outputs,
+        encoder: &Encoder,
+        inputs: &[&Input],
+    ) -> Option<Vec<Prediction>> {
+        let (shortcut, table) = (self.shortcut.as_ref()?, encoder.table()?);
+        Some(shortcut.predict((outputs, table), (&self.branches, &self.blend), &plain_texts(inputs)))
     }
 
     /// The predictions for `points`, given the frozen branches' logits for them.

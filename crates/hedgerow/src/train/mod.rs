@@ -6,6 +6,7 @@
 mod augmented;
 mod branch;
 mod crossval;
+mod encoders;
 mod fit;
 mod groups;
 mod head;
@@ -14,6 +15,7 @@ mod plan;
 mod prepare;
 mod shared;
 mod split;
+mod teach;
 
 use serde::{Deserialize, Serialize};
 
@@ -29,11 +31,13 @@ pub(crate) use self::prepare::{Pending, Prepared, Skipped, usable};
 pub use self::shared::SharedEncoder;
 use crate::network::Epoch;
 use crate::read::Dataset;
-use crate::{Error, Evaluation, Monitor, Prediction, Result, Task};
+use crate::{Error, Evaluation, Monitor, Prediction, Preset, Result, Task};
 
 /// How a model was trained, and how well it did then.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Training {
+    /// The preset.
+    pub preset: Preset,
     /// The method.
     pub method: Method,
     /// The seed.
@@ -105,6 +109,7 @@ fn train_prepared<'a>(
         .zip(fit.curves)
         .map(|(branch, epochs)| Curve { name: branch.name(), epochs });
     let training = Training {
+        preset: options.preset,
         method: options.method,
         seed: options.seed,
         examples: rows.len(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::encode::{Backbone, EncoderOptions};
-use crate::{Augment, Error, Example, Kind, Result, Solver};
+use crate::{Augment, Error, Example, Kind, Preset, Result, Solver};
 
 /// How a model is made.
 #[derive(
@@ -28,6 +28,8 @@ pub enum Method {
 /// [`audit`](crate::audit).
 #[derive(Clone, Debug, Default)]
 pub struct TrainOptions {
+    /// How much time the model may take.
+    pub preset: Preset,
     /// How the model is made.
     pub method: Method,
     /// Whether networks also learn from generated examples of what is rare.
@@ -79,6 +81,7 @@ impl TrainOptions {
     pub(crate) fn encoder(&self) -> EncoderOptions<'_> {
         let Self { backbone, image_size, seed, .. } = self;
         EncoderOptions {
+            preset: self.preset,
             backbone,
             word_vectors: self.word_vectors.as_deref(),
             image_size: *image_size,

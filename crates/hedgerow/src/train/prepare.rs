@@ -1,12 +1,14 @@
 //! Encodes a data set once, for any number of fits.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Instant;
 
 use hedgerow_nn::Matrix;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
+use super::encoders::Encoders;
 use super::{Plan, TrainOptions, groups};
 use crate::encode::{Encoder, TokenValues, Tokens};
 use crate::identity::{Identity, nothing_to_learn, shuffled};
@@ -14,7 +16,7 @@ use crate::masks::not_for_masks;
 use crate::neighbours::{Points, Space};
 use crate::outputs::Outputs;
 use crate::read::Dataset;
-use crate::{Error, Example, Input, Monitor, Result, Target, Task};
+use crate::{Error, Example, Input, Kind, Monitor, Result, Target, Task};
 
 /// The most memory for token vectors. Networks train on the examples whose tokens fit.
 pub(super) const TOKEN_BYTES: usize = 3 << 29;
@@ -26,7 +28,9 @@ const NAMED_FAILURES: usize = 10;
 /// Encoded examples, in an order that is random but does not depend on the order that they came in.
 pub(crate) struct Prepared<'a> {
     pub outputs: Outputs,
-    pub encoder: Encoder,
+    pub encoder: Arc<Encoder>,
+    /// The backbone to fine-tune, if any.
+    pub tunable: Option<Arc<Encoder>>,
     pub space: Space,
     pub examples: Vec<&'a Example>,
     /// A tag's `row` is one more than the example's index in the data set, then in the validation set.
@@ -70,13 +74,29 @@ impl<'a> Prepared<'a> {
         let inputs: Vec<&Input> = pending.iter().map(|it| &it.example.input).collect();
 
         let before_opening = start.elapsed();
-        let encoder = Encoder::fit(&inputs, &options.encoder(), monitor)?;
+        let mut encoders = Encoders::open(&inputs, options, monitor)?;
         let start = Instant::now() - before_opening;
         let deadline =
             |share: f32| options.time_limit.and_then(|limit| start.checked_add(limit.mul_f32(share)));
-        let mut encoded = Encoded::new(&encoder, plan.token_rows);
-        let failures = encoded.run(&inputs, &monitor.until(deadline(ENCODING_SHARE)))?;
+        skipped.finish();
+        encoders.choose((dataset, &pending), options, monitor)?;
+        let monitors = [ENCODING_SHARE, 0.9].map(|share| monitor.until(deadline(share)));
+        Self::encode((dataset, &pending), encoders, options, plan, monitors.each_ref())
+    }
 
+    /// Encodes as many of `pending` as the first monitor allows. The second is for the fits.
+    pub(super) fn encode(
+        (dataset, pending): (&Dataset, &[Pending<'a>]),
+        encoders: Encoders,
+        options: &TrainOptions,
+        plan: &Plan,
+        [monitor, later]: [&Monitor; 2],
+    ) -> Result<Self> {
+        let inputs: Vec<&Input> = pending.iter().map(|it| &it.example.input).collect();
+        let mut encoded = Encoded::new(&encoders.frozen, plan.token_rows);
+        let failures = encoded.run(&inputs, monitor)?;
+
+        let mut skipped = Skipped { monitor, count: 0 };
         let reached = encoded.points.len() + failures.len();
         if reached < pending.len() {
             let total = pending.len();
@@ -92,21 +112,14 @@ impl<'a> Prepared<'a> {
         let Encoded { space: Some(space), points, tokens, .. } = encoded else {
             return Err(failures[0].1.clone());
         };
-        Self::assemble(
-            dataset,
-            &kept,
-            (encoder, space),
-            (points, tokens),
-            options,
-            monitor.until(deadline(0.9)),
-        )
+        Self::assemble(dataset, &kept, (encoders, space), (points, tokens), options, later.clone())
     }
 
     /// Gives the points of the `kept` examples their targets, weights and groups.
     pub(super) fn assemble(
         dataset: &Dataset,
         kept: &[&Pending<'a>],
-        (encoder, space): (Encoder, Space),
+        (Encoders { frozen: encoder, tunable }, space): (Encoders, Space),
         (mut points, tokens): (Points, Vec<Tokens>),
         options: &TrainOptions,
         monitor: Monitor,
@@ -124,11 +137,15 @@ impl<'a> Prepared<'a> {
         if options.balance {
             points.balance(outputs.task)?;
         }
+        if dataset.schema.kind == Kind::Image {
+            groups::join_copies(&mut points);
+        }
         let forward = groups::assign_groups(&examples, &mut points.tags);
         groups::group_slow_changes(&examples, &mut points, outputs.task, &monitor);
         Ok(Self {
             outputs,
             encoder,
+            tunable,
             space,
             examples,
             points,

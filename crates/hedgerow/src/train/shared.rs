@@ -1,17 +1,20 @@
 //! Training with the encoding spread over several machines.
 
+use std::sync::Arc;
+
 use hedgerow_nn::Matrix;
 use serde::{Deserialize, Serialize};
 
-use super::plan::{NGRAM_BYTES, Wanted};
+use super::encoders::Encoders;
 use super::prepare::{Pending, TOKEN_BYTES, in_random_order, size_in_bytes};
+use super::teach::NGRAM_BYTES;
 use super::{Plan, Prepared, TrainOptions, train_prepared};
 use crate::encode::{Encoder, Tokens, texts};
 use crate::identity::{Identity, shuffled};
 use crate::neighbours::{Points, Space};
 use crate::read::{Dataset, Schema};
 use crate::store::format;
-use crate::{Error, Example, Id, Input, Kind, Model, Monitor, Result, Target, Task, Text};
+use crate::{Error, Example, Id, Input, Kind, Model, Monitor, Preset, Result, Target, Task, Text};
 
 /// An encoder that many machines share, for data that is too large for one to encode.
 ///
@@ -23,7 +26,8 @@ use crate::{Error, Example, Id, Input, Kind, Model, Monitor, Result, Target, Tas
 #[derive(Serialize, Deserialize)]
 pub struct SharedEncoder {
     schema: Schema,
-    encoder: Encoder,
+    encoder: Arc<Encoder>,
+    tunable: Option<Arc<Encoder>>,
     space: Space,
     seed: u64,
     token_share: f64,
@@ -62,8 +66,14 @@ impl SharedEncoder {
         if !options.validation.is_empty() || options.time_limit.is_some() {
             return Err(Error::usage("training on several machines takes no --valid and no --time-limit"));
         }
+        if options.preset == Preset::Best && sample.schema.kind == Kind::Image {
+            return Err(Error::usage(
+                "fine-tuning needs the pictures, which training on several machines does not gather",
+            )
+            .with_help("use the default preset, or train on one machine"));
+        }
         let plan = Plan::new(sample, options);
-        let Prepared { encoder, space, examples, tokens, .. } =
+        let Prepared { encoder, tunable, space, examples, tokens, .. } =
             Prepared::new(sample, options, &plan, monitor)?;
         let share = |budget: usize, bytes: usize, rows: usize| {
             budget as f64 * rows as f64 / (bytes.max(1) as f64 * total.max(1) as f64)
@@ -71,12 +81,14 @@ impl SharedEncoder {
         let token_share = share(TOKEN_BYTES, tokens.iter().map(size_in_bytes).sum(), tokens.len())
             .min(plan.token_rows as f64 / total.max(1) as f64);
         let texts = texts(&examples.iter().map(|example| &example.input).collect::<Vec<_>>());
-        let text_budget = if plan.branches.contains(&Wanted::Ngrams) { NGRAM_BYTES } else { 0 };
+        let text_budget =
+            if plan.branches.iter().any(|wanted| wanted.reads_texts()) { NGRAM_BYTES } else { 0 };
         let text_share =
             share(text_budget, texts.iter().map(|text| text.text.len()).sum(), texts.len()).max(token_share);
         Ok(Self {
             schema: sample.schema.clone(),
             encoder,
+            tunable,
             space,
             seed: options.seed,
             token_share,
@@ -188,7 +200,10 @@ impl SharedEncoder {
         drop(points);
 
         let plan = Plan::new(&dataset, options);
-        let (kept, fitted) = (Vec::from_iter(&pending), (self.encoder, self.space));
+        let (kept, fitted) = (
+            Vec::from_iter(&pending),
+            (Encoders { frozen: self.encoder, tunable: self.tunable }, self.space),
+        );
         let mut prepared = Prepared::assemble(&dataset, &kept, fitted, encoded, options, monitor.clone())?;
         if !plan.branches.is_empty() {
             prepared.with_inputs = order.partition_point(|&index| lacks[index] < 2);

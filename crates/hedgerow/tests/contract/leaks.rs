@@ -1,6 +1,8 @@
 //! Validation figures and confidence must not be flattered by twins, groups or the future.
 
-use hedgerow::{Answer, Dataset, Input, Kind, Method, Monitor, Task, crossval};
+use std::sync::Arc;
+
+use hedgerow::{Answer, Dataset, Example, Image, Input, Issue, Kind, Method, Monitor, Task, audit, crossval};
 use hedgerow_nn::Rng;
 use rand::{RngExt, SeedableRng};
 
@@ -39,13 +41,31 @@ fn shuffled_labels_score_at_chance_even_when_every_row_has_a_twin() {
     }
 }
 
+#[test]
+fn a_picture_that_was_saved_again_is_a_twin() {
+    let mut data = dataset(Kind::Image, Task::Class, 300, 1);
+    let mut rng = Rng::seed_from_u64(1);
+    let mut copies = Vec::new();
+    for example in &mut data.examples {
+        let pixels = image::GrayImage::from_fn(12, 12, |_, _| image::Luma([rng.random()]));
+        let mut jpeg = Vec::new();
+        image::codecs::jpeg::JpegEncoder::new_with_quality(&mut jpeg, 90).encode_image(&pixels).unwrap();
+        example.input = Input::Image(Image::Pixels(Arc::new(pixels.into())));
+        copies.push(Example { input: Input::Image(Image::Bytes(jpeg.into())), ..example.clone() });
+    }
+    data.examples.extend(copies);
+    assert!(crossval_accuracy(&data).1 < 0.45);
+    let findings = audit(&data, &options(Kind::Image, Method::Blend), &Monitor::default()).unwrap();
+    assert!(findings.iter().filter(|it| it.issue == Issue::Duplicate).count() > 150);
+}
+
 /// Runs of ten nearly equal rows that share a random label.
 fn runs() -> Dataset {
     let mut data = with_random_labels(dataset(Kind::Vector, Task::Class, 120, 1));
-    let run = |first: &hedgerow::Example| {
+    let run = |first: &Example| {
         let nudged = |step: usize| {
             let Input::Vector(values) = &first.input else { unreachable!() };
-            hedgerow::Example {
+            Example {
                 input: Input::Vector(values.iter().map(|it| it + 3e-3 * step as f32).collect()),
                 ..first.clone()
             }

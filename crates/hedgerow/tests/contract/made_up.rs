@@ -5,8 +5,8 @@ use std::sync::{Arc, LazyLock};
 
 use hedgerow::read::Schema;
 use hedgerow::{
-    Backbone, Dataset, Example, Id, Image, Input, Kind, Method, Model, Monitor, Prediction, Series, Target,
-    Task, TrainOptions,
+    Backbone, Dataset, Example, Id, Image, Input, Kind, Method, Model, Monitor, Prediction, Preset, Series,
+    Target, Task, TrainOptions,
 };
 use hedgerow_nn::{Matrix, Rng};
 use rand::{RngExt, SeedableRng};
@@ -78,6 +78,24 @@ pub fn options(kind: Kind, method: Method) -> TrainOptions {
     });
     let backbone = if kind == Kind::Text { Backbone::Named(TEXT_BACKBONE.clone()) } else { Backbone::None };
     TrainOptions { method, backbone, ..TrainOptions::default() }
+}
+
+/// The same under a preset. Any but the default has a backbone for pictures, and scales them to four patches.
+pub fn with_preset(kind: Kind, method: Method, preset: Preset) -> TrainOptions {
+    static IMAGE_BACKBONE: LazyLock<String> = LazyLock::new(|| {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("pictures-{}", std::process::id()));
+        hedgerow_fixtures::image_backbone(&folder);
+        folder.display().to_string()
+    });
+    let options = TrainOptions { preset, ..options(kind, method) };
+    match (kind, preset) {
+        (Kind::Image, Preset::Fast | Preset::Best) => TrainOptions {
+            backbone: Backbone::Named(IMAGE_BACKBONE.clone()),
+            image_size: Some(56),
+            ..options
+        },
+        _ => options,
+    }
 }
 
 pub fn train(dataset: &Dataset, method: Method) -> Model {

@@ -1,12 +1,13 @@
-//! What every model promises, whatever its kind of input, task and method. Masks answer with pictures, and
+//! What every model promises, whatever its kind of input, task, method and preset. Masks answer with pictures, and
 //! have their contract beside their code.
 
 mod adapting;
 mod leaks;
 mod made_up;
 mod options;
+mod presets;
 
-use hedgerow::{ErrorKind, Input, Kind, Method, Model, Monitor, Series, Target, Task};
+use hedgerow::{ErrorKind, Input, Kind, Method, Model, Monitor, Preset, Series, Target, Task};
 use hedgerow_nn::Matrix;
 
 use crate::made_up::{assert_alike, dataset, predict, score, train};
@@ -18,9 +19,9 @@ fn in_pool<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
 }
 
-fn holds(kind: Kind, task: Task, method: Method) {
+fn holds(kind: Kind, task: Task, method: Method, preset: Preset) {
     let (mut data, test) = (dataset(kind, task, ROWS, 1), dataset(kind, task, 30, 2).examples);
-    let options = hedgerow::TrainOptions { epochs: Some(3), ..made_up::options(kind, method) };
+    let options = hedgerow::TrainOptions { epochs: Some(3), ..made_up::with_preset(kind, method, preset) };
     let fit = |data: &hedgerow::Dataset| Model::train(data, &options, &Monitor::default()).unwrap();
     let mut model = in_pool(1, || fit(&data));
     let (predictions, bytes) = (predict(&model, &test), model.to_bytes().unwrap());
@@ -95,18 +96,18 @@ fn survives_degenerate_data(kind: Kind, task: Task, options: &hedgerow::TrainOpt
 }
 
 macro_rules! contracts {
-    ($($name:ident: $kind:ident $method:ident),*) => {$(
+    ($($name:ident: $kind:ident $method:ident $($preset:ident)?),*) => {$(
         mod $name {
             use super::*;
-            contracts!(@task classes: $kind Class $method);
-            contracts!(@task labels: $kind Multilabel $method);
-            contracts!(@task ratings: $kind Rating $method);
+            contracts!(@task classes: $kind Class $method $($preset)? Default);
+            contracts!(@task labels: $kind Multilabel $method $($preset)? Default);
+            contracts!(@task ratings: $kind Rating $method $($preset)? Default);
         }
     )*};
-    (@task $name:ident: $kind:ident $task:ident $method:ident) => {
+    (@task $name:ident: $kind:ident $task:ident $method:ident $preset:ident $($usual:ident)?) => {
         #[test]
         fn $name() {
-            holds(Kind::$kind, Task::$task, Method::$method);
+            holds(Kind::$kind, Task::$task, Method::$method, Preset::$preset);
         }
     };
 }
@@ -115,7 +116,9 @@ contracts!(
     text_blend: Text Blend, text_regional: Text Regional, text_idn: Text Idn,
     image_blend: Image Blend, image_regional: Image Regional, image_idn: Image Idn,
     series_blend: Series Blend, series_regional: Series Regional, series_idn: Series Idn,
-    vector_blend: Vector Blend, vector_idn: Vector Idn
+    vector_blend: Vector Blend, vector_idn: Vector Idn,
+    text_fast: Text Blend Fast, text_regional_fast: Text Regional Fast, text_best: Text Blend Best,
+    image_fast: Image Blend Fast, image_best: Image Blend Best, series_fast: Series Blend Fast
 );
 
 #[test]

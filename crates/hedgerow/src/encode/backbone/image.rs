@@ -1,4 +1,4 @@
-//! DINOv2 and ViT as frozen image encoders.
+//! DINOv2 and ViT as image encoders.
 
 use std::sync::OnceLock;
 
@@ -20,7 +20,6 @@ use crate::{Error, Image, Kind, Monitor, Result};
 const PREPROCESSOR: &str = "preprocessor_config.json";
 const FILES: Files = Files { required: &[PREPROCESSOR], optional: &[] };
 
-const DEFAULT_SIZE: usize = 224;
 /// Attention's time grows with the fourth power of the size.
 const LARGEST_SIZE: usize = 2048;
 const CHANNELS: usize = 3;
@@ -53,9 +52,8 @@ struct Preprocessor {
 impl ImageBackbone {
     /// Opens a folder, or a Hugging Face model by its id, downloading it if the cache lacks it.
     ///
-    /// Pictures will be scaled to a square of `image_size` pixels (224 by default), rounded to whole patches.
-    pub fn open(id_or_dir: &str, image_size: impl Into<Option<usize>>, monitor: &Monitor) -> Result<Self> {
-        let size = image_size.into().unwrap_or(DEFAULT_SIZE);
+    /// Pictures will be scaled to a square of `size` pixels, rounded to whole patches.
+    pub fn open(id_or_dir: &str, size: usize, monitor: &Monitor) -> Result<Self> {
         if !(1..=LARGEST_SIZE).contains(&size) {
             return Err(Error::usage(format!("--image-size {size} is not between 1 and {LARGEST_SIZE}")));
         }
@@ -158,25 +156,38 @@ impl ImageBackbone {
         columns: usize,
         wanted: Wanted,
     ) -> impl Iterator<Item = Result<Encoded>> {
-        let (blank, patch) = (self.blank(rows, columns), self.patch_size());
-        let failures = vec![OnceLock::new(); images.len()];
+        let (blank, failures) = (self.blank(rows, columns), vec![OnceLock::new(); images.len()]);
         let encoded = self.transformer.run(&vec![blank.rows(); images.len()], wanted, |index, out| {
             out.copy_from_slice(blank.values());
-            match decode(images[index]) {
-                Ok(picture) => {
-                    let pixels = scale(&picture, rows * patch, columns * patch, Colour::Rgb);
-                    let patches = self.cut(&pixels, columns);
-                    let out = view_mut(&mut out[self.width()..], self.width());
-                    let patches = view(&patches, self.projection.columns());
-                    multiply_add(out, patches, self.projection.view().transpose(), 1.0);
-                }
-                Err(error) => _ = failures[index].set(error),
+            if let Err(error) = self.add_pixels(images[index], (rows, columns), out) {
+                _ = failures[index].set(error);
             }
         });
         encoded
             .into_iter()
             .zip(failures)
             .map(|(encoded, failure)| failure.into_inner().map_or(Ok(encoded), Err))
+    }
+
+    /// Adds a picture to [blank](Self::blank) tokens.
+    fn add_pixels(&self, image: &Image, (rows, columns): (usize, usize), tokens: &mut [f32]) -> Result<()> {
+        let pixels =
+            scale(&decode(image)?, rows * self.patch_size(), columns * self.patch_size(), Colour::Rgb);
+        let (patches, out) =
+            (self.cut(&pixels, columns), view_mut(&mut tokens[self.width()..], self.width()));
+        multiply_add(out, view(&patches, self.projection.columns()), self.projection.view().transpose(), 1.0);
+        Ok(())
+    }
+
+    pub(crate) fn transformer(&self) -> &Transformer {
+        &self.transformer
+    }
+
+    /// What the transformer reads for a picture. One that cannot be decoded is blank.
+    pub(crate) fn embed(&self, image: &Image) -> Matrix {
+        let mut tokens = self.blank(self.side, self.side);
+        _ = self.add_pixels(image, (self.side, self.side), tokens.values_mut());
+        tokens
     }
 
     /// Standardises RGB pixels and reorders them into a row per patch.

@@ -6,12 +6,15 @@
 mod checkpoint;
 mod hub;
 mod image;
+mod recent;
 mod spans;
+mod table;
 mod text;
 mod tokenizer;
 mod unigram;
 
 pub use self::image::ImageBackbone;
+pub(crate) use self::table::{TokenTable, Tokenised};
 pub use self::text::{EncodedText, TextBackbone};
 use crate::{Error, ErrorKind};
 

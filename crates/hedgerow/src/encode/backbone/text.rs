@@ -1,4 +1,4 @@
-//! BERT, RoBERTa and XLM-R as frozen text encoders.
+//! BERT, RoBERTa and XLM-R as text encoders.
 
 use std::ops::Range;
 
@@ -16,9 +16,10 @@ use super::hub::Files;
 use super::tokenizer::Tokenizer;
 use crate::{Kind, Monitor, Result};
 
-const TOKENIZER: &str = "tokenizer.json";
+pub(super) const WORDS: &str = "embeddings.word_embeddings.weight";
+pub(super) const TOKENIZER: &str = "tokenizer.json";
 const SENTENCE_CONFIG: &str = "sentence_bert_config.json";
-const FILES: Files = Files { required: &[TOKENIZER], optional: &[SENTENCE_CONFIG] };
+pub(super) const FILES: Files = Files { required: &[TOKENIZER], optional: &[SENTENCE_CONFIG] };
 
 /// Attention's cost per token grows with the window, and few encoders have seen much of longer ones.
 const LONGEST_WINDOW: usize = 256;
@@ -60,7 +61,7 @@ impl TextBackbone {
         let checkpoint = Checkpoint::open(id_or_dir, Kind::Text, &FILES, monitor)?;
         let (tokenizer, weights) = rayon::join(
             || Tokenizer::open(&checkpoint.folder.join(TOKENIZER)),
-            || Ok((checkpoint.transformer()?, checkpoint.halves("embeddings.word_embeddings.weight")?)),
+            || Ok((checkpoint.transformer()?, checkpoint.halves(WORDS)?)),
         );
         let (transformer, words) = weights?;
 
@@ -84,7 +85,7 @@ impl TextBackbone {
     }
 
     fn checked(self) -> Result<Self, &'static str> {
-        let specials = self.tokenizer.frame().concat().len();
+        let specials = self.specials();
         if self.words.columns() != self.width() || self.positions.columns() != self.width() {
             Err("the embeddings are not as wide as the layers")
         } else if self.tokenizer.vocabulary().max(1) > self.words.rows() {
@@ -118,6 +119,11 @@ impl TextBackbone {
         (ids, spans)
     }
 
+    /// The tokens of a text, without the special ones.
+    pub fn ids(&self, text: &str) -> Vec<u32> {
+        self.tokenizer.ids(text)
+    }
+
     /// The rows of the input embedding table for these tokens.
     pub fn embed(&self, ids: &[u32]) -> Matrix<bf16> {
         let (mut out, mut row) = (Matrix::zeros(ids.len(), self.width()), vec![0.0; self.width()]);
@@ -131,6 +137,43 @@ impl TextBackbone {
     /// A damaged vocabulary may skip numbers, and so hold ids past its size.
     fn word(&self, id: u32) -> &[f16] {
         self.words.row((id as usize).min(self.words.rows() - 1))
+    }
+
+    /// Writes what the transformer reads for one window, with the special tokens around it.
+    fn fill(&self, ids: &[u32], out: &mut [f32]) {
+        let [before, after] = self.tokenizer.frame();
+        let ids = before.iter().chain(ids).chain(&after);
+        for ((out, &id), position) in out.chunks_mut(self.width()).zip(ids).zip(self.positions.iter_rows()) {
+            self.word(id).convert_to_f32_slice(out);
+            add_scaled(out, position, 1.0);
+        }
+    }
+
+    fn specials(&self) -> usize {
+        self.tokenizer.frame().concat().len()
+    }
+
+    pub(crate) fn transformer(&self) -> &Transformer {
+        &self.transformer
+    }
+
+    /// How many tokens a text has, with the special ones of one window.
+    pub(crate) fn tokens(&self, text: &str) -> usize {
+        self.tokenizer.ids(text).len() + self.specials()
+    }
+
+    /// What the transformer reads for each window of a text, or for `most` of them that are evenly spread.
+    pub(crate) fn embed_windows(&self, text: &str, most: usize) -> Vec<Matrix> {
+        let ids = self.tokenizer.ids(text);
+        let all = Vec::from_iter(windows(&ids, self.positions.rows() - self.specials()));
+        let count = all.len().min(most);
+        let embed = |place: usize| {
+            let ids = all[place * (all.len() - 1) / (count - 1).max(1)];
+            let mut out = Matrix::zeros(ids.len() + self.specials(), self.width());
+            self.fill(ids, out.values_mut());
+            out
+        };
+        (0..count).map(embed).collect()
     }
 
     /// Encodes texts on all threads. One that is longer than the window is cut into near-equal windows.
@@ -148,15 +191,7 @@ impl TextBackbone {
         let windows: Vec<_> = texts.iter().flat_map(|text| windows(&text.ids, room)).collect();
         let lengths: Vec<_> = windows.iter().map(|ids| ids.len() + specials).collect();
         let wanted = Wanted { states: self.layers() + 1, tokens: keep_tokens };
-        let encoded = self.transformer.run(&lengths, wanted, |window, out| {
-            let ids = before.iter().chain(windows[window]).chain(&after);
-            for ((out, &id), position) in
-                out.chunks_mut(self.width()).zip(ids).zip(self.positions.iter_rows())
-            {
-                self.word(id).convert_to_f32_slice(out);
-                add_scaled(out, position, 1.0);
-            }
-        });
+        let encoded = self.transformer.run(&lengths, wanted, |window, out| self.fill(windows[window], out));
 
         let mut encoded = encoded.into_iter().zip(lengths);
         for text in &mut texts {

@@ -70,6 +70,13 @@ impl Tokenizer {
 
     /// The tokens of the whole text. One that spells out `[SEP]` is not given that special token.
     pub fn ids(&self, text: &str) -> Vec<u32> {
+        let mut ids = Vec::new();
+        self.push_ids(text, &mut ids);
+        ids
+    }
+
+    /// Appends the [`Self::ids`] of a text.
+    pub fn push_ids(&self, text: &str, out: &mut Vec<u32>) {
         let options = EncodeOptions::no_specials()
             .with_encode_special_tokens(true)
             .without_truncation()
@@ -81,8 +88,8 @@ impl Tokenizer {
         }
         let ids = tokens.into_iter().map(Token::id);
         match &self.stored.unigram {
-            Some(unigram) => unigram.split(ids),
-            None => ids.collect(),
+            Some(unigram) => out.extend(unigram.split(ids)),
+            None => out.extend(ids),
         }
     }
 
@@ -93,12 +100,15 @@ impl Tokenizer {
                 normalizer.normalize(&text).map(Into::into).unwrap_or_default()
             })
         };
-        let options = DecodeOptions::keep_specials();
-        let spellings = ids.iter().map(|&id| match &self.stored.unigram {
+        Folded::new(text, normalise).locate(ids.iter().map(|&id| self.spelling(id)))
+    }
+
+    /// A token as the vocabulary writes it.
+    pub fn spelling(&self, id: u32) -> String {
+        match &self.stored.unigram {
             Some(unigram) => String::from_utf8_lossy(unigram.piece(id)).into_owned(),
-            None => self.pipeline.decode(&[id], &options).unwrap_or_default(),
-        });
-        Folded::new(text, normalise).locate(spellings)
+            None => self.pipeline.decode(&[id], &DecodeOptions::keep_specials()).unwrap_or_default(),
+        }
     }
 }
 

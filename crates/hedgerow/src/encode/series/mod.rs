@@ -20,10 +20,9 @@ use self::kernels::Kernels;
 use self::scaling::Scaling;
 use self::views::Views;
 use super::{Features, Layout, TokenValues, Tokens};
-use crate::{Error, Result, Series};
+use crate::{Error, Preset, Result, Series};
 
-/// The fewest and the most groups of kernels. A series of a few values cannot fill many features.
-const GROUPS: (usize, usize) = (32, 320);
+const FEWEST_GROUPS: usize = 32;
 /// The most series that thresholds are drawn from, and about the most values that those may hold.
 const SAMPLE: (usize, usize) = (256, 1 << 21);
 /// Longer series are averaged down to this many tokens.
@@ -40,7 +39,7 @@ pub struct SeriesEncoder {
 
 impl SeriesEncoder {
     /// Fits the scales and thresholds to `series`, which must all have the same number of channels.
-    pub fn fit(series: &[&Series], seed: u64) -> Result<Self> {
+    pub fn fit(series: &[&Series], preset: Preset, seed: u64) -> Result<Self> {
         let series: Vec<&Series> = series.iter().copied().filter(|series| series.steps() > 0).collect();
         let channels = series.first().ok_or_else(|| Error::data("no series holds a value"))?.values.rows();
         if let Some(other) = series.iter().map(|series| series.values.rows()).find(|&rows| rows != channels) {
@@ -58,8 +57,9 @@ impl SeriesEncoder {
             .sample(rng, (SAMPLE.1 / size).clamp(4, SAMPLE.0))
             .map(|series| Views::new(&scaling::scale(series, &channels), widest))
             .collect();
-        let kernels =
-            Kernels::random((8 * size).clamp(GROUPS.0, GROUPS.1), widest, channels.len(), &sample, rng);
+        // A series of a few values cannot fill many features.
+        let groups = (8 * size).clamp(FEWEST_GROUPS, preset.series_groups());
+        let kernels = Kernels::random(groups, widest, channels.len(), &sample, rng);
         Ok(Self { channels, kernels, steps })
     }
 

@@ -1,0 +1,199 @@
+//! A linear model on a text's distinct tokens, their letters and their pairs.
+//!
+//! Each n-gram counts by its rarity. The length that a text is divided by is a sum over its tokens and
+//! pairs, so all that belongs to one token folds into one row.
+
+use hedgerow_nn::math::add_scaled;
+use hedgerow_nn::{Matrix, vectorised};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Folded;
+use crate::encode::backbone::{TokenTable, Tokenised};
+use crate::encode::ngrams::{Vocabulary, hash_pair, push_letters};
+use crate::linear::{Corpus, LANES, Linear, MOST_NGRAMS};
+
+/// The most weights, which bounds the branch's share of a model file.
+const MOST_WEIGHTS: usize = 4 << 20;
+/// How much a character n-gram counts beside a token or a pair. A token has several.
+const LETTERS: f32 = 0.4;
+/// What stands before the first token and after the last, and beside a token that is taken alone.
+const EDGE: u32 = u32::MAX;
+const ALONE: u32 = u32::MAX - 1;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Grams {
+    linear: Linear,
+    #[serde(skip)]
+    folded: Folded<Token>,
+}
+
+/// All that one token adds to a text.
+#[derive(Clone, Default)]
+struct Token {
+    sums: Box<[[f32; LANES]]>,
+    mass: Mass,
+}
+
+/// The squared length of some features, and that of those among them that training never saw.
+#[derive(Clone, Copy, Default)]
+struct Mass {
+    all: f32,
+    novel: f32,
+}
+
+/// The places and values of some features.
+#[derive(Default)]
+struct Terms {
+    listed: Vec<(u32, f32)>,
+    mass: Mass,
+}
+
+impl Terms {
+    #[inline]
+    fn add(&mut self, vocabulary: &Vocabulary, hash: u32, factor: f32) {
+        let (place, rarity) = vocabulary.look_up(hash);
+        let value = factor * rarity;
+        self.mass.all += value * value;
+        match place {
+            Some(place) => self.listed.push((place, value)),
+            None => self.mass.novel += value * value,
+        }
+    }
+
+    /// The features of one token.
+    fn of_token(vocabulary: &Vocabulary, id: u32, letters: &[u32]) -> Self {
+        let mut terms = Self::default();
+        terms.add(vocabulary, hash_pair(id, ALONE), 1.0);
+        letters.iter().for_each(|&hash| terms.add(vocabulary, hash, LETTERS));
+        terms
+    }
+}
+
+impl Mass {
+    fn scale(self) -> f32 {
+        1.0 / self.all.max(1.0).sqrt()
+    }
+}
+
+/// The character n-grams of a token.
+fn letters(table: &TokenTable, id: u32) -> Vec<u32> {
+    let (spelling, mut hashes) = (table.spelling(id), Vec::new());
+    // WordPiece marks the inside of a word so.
+    push_letters(spelling.trim_start_matches("##").trim_start_matches([' ', '▁']), &mut hashes);
+    hashes
+}
+
+/// Writes the distinct tokens of a text, and the hashes of its distinct pairs.
+#[inline]
+fn distinct(ids: &[u32], tokens: &mut Vec<u32>, pairs: &mut Vec<u32>) {
+    ids.clone_into(tokens);
+    pairs.clear();
+    let mut before = EDGE;
+    pairs.extend(ids.iter().chain([&EDGE]).map(|&id| hash_pair(std::mem::replace(&mut before, id), id)));
+    for values in [tokens, pairs] {
+        values.sort_unstable();
+        values.dedup();
+    }
+}
+
+impl Grams {
+    /// The features of `texts`.
+    pub fn corpus(table: &TokenTable, texts: &[&str], outputs: usize) -> Corpus {
+        let parts: Vec<(Vec<u32>, Vec<u32>)> = (texts.par_iter())
+            .map(|text| {
+                let (mut tokens, mut pairs) = Default::default();
+                distinct(table.tokenise(&[text]).text(0), &mut tokens, &mut pairs);
+                (tokens, pairs)
+            })
+            .collect();
+        let mut met = FxHashMap::default();
+        for &id in parts.iter().flat_map(|(tokens, _)| tokens) {
+            met.entry(id).or_insert_with(|| letters(table, id));
+        }
+        let count = |(tokens, pairs): &(Vec<u32>, Vec<u32>)| {
+            let mut hashes = pairs.clone();
+            for &id in tokens {
+                hashes.extend(met[&id].iter().chain([&hash_pair(id, ALONE)]));
+            }
+            hashes.sort_unstable();
+            hashes.dedup();
+            hashes.into_iter().map(|hash| (hash, 1.0)).collect()
+        };
+        let most = (MOST_WEIGHTS / outputs).min(MOST_NGRAMS);
+        let vocabulary = Vocabulary::new(&parts.par_iter().map(count).collect::<Vec<_>>(), most);
+
+        let describe = |(&id, letters): (&u32, &Vec<u32>)| (id, Terms::of_token(&vocabulary, id, letters));
+        let met: FxHashMap<u32, _> = met.par_iter().map(describe).collect();
+        let row = |(tokens, pairs): &(Vec<u32>, Vec<u32>)| {
+            let mut terms = Terms::default();
+            pairs.iter().for_each(|&hash| terms.add(&vocabulary, hash, 1.0));
+            for own in tokens.iter().map(|id| &met[id]) {
+                terms.listed.extend(&own.listed);
+                terms.mass.all += own.mass.all;
+            }
+            terms.listed.sort_by_key(|&(place, _)| place);
+            let merged = terms
+                .listed
+                .chunk_by(|a, b| a.0 == b.0)
+                .map(|run| (run[0].0, run.iter().map(|it| it.1).sum()));
+            merged.map(|(place, value): (u32, f32)| (place, value * terms.mass.scale())).collect()
+        };
+        let rows = parts.par_iter().map(row).collect();
+        Corpus::of_features(vocabulary, rows)
+    }
+
+    /// The model that was fitted to a [`Self::corpus`].
+    pub fn new(linear: Linear) -> Self {
+        Self { linear, folded: Folded::default() }
+    }
+
+    /// Logits or standardised ratings, and the share of each text that training never saw.
+    pub fn run(&self, table: &TokenTable, texts: &Tokenised) -> (Matrix, Vec<f32>) {
+        let (folded, outputs) = (self.folded.slots(table.len()), self.linear.outputs());
+        let (mut logits, mut novelties) =
+            (Matrix::zeros(texts.len(), outputs), Vec::with_capacity(texts.len()));
+        let (mut tokens, mut pairs, mut terms, bias) =
+            (Vec::new(), Vec::new(), Terms::default(), self.linear.bias());
+        let (mut sums, mut met) = (self.linear.sums(), Vec::new());
+        vectorised!(for (text, logits) in logits.iter_rows_mut().enumerate() {
+            distinct(texts.text(text), &mut tokens, &mut pairs);
+            terms.listed.clear();
+            terms.mass = Mass::default();
+            met.clear();
+            for &hash in &pairs {
+                terms.add(self.linear.vocabulary(), hash, 1.0);
+            }
+            for &id in &tokens {
+                let token: &Token = folded[id as usize].get_or_init(|| self.fold(table, id));
+                terms.mass =
+                    Mass { all: terms.mass.all + token.mass.all, novel: terms.mass.novel + token.mass.novel };
+                met.push(&*token.sums);
+            }
+            for (block, sums) in sums.iter_mut().enumerate() {
+                let mut held = [0.0; LANES];
+                for token in &met {
+                    add_scaled(&mut held, &token[block], 1.0);
+                }
+                *sums = held;
+            }
+            self.linear.add(&terms.listed, &mut sums);
+            let scale = terms.mass.scale();
+            for ((logit, sum), bias) in logits.iter_mut().zip(sums.as_flattened()).zip(&bias) {
+                *logit = sum * scale + bias;
+            }
+            novelties.push(terms.mass.novel * scale * scale);
+        });
+        (logits, novelties)
+    }
+
+    #[cold]
+    fn fold(&self, table: &TokenTable, id: u32) -> Token {
+        let Terms { listed, mass } = Terms::of_token(self.linear.vocabulary(), id, &letters(table, id));
+
+        let mut sums = self.linear.sums();
+        vectorised!(self.linear.add(&listed, &mut sums));
+        Token { sums: sums.into(), mass }
+    }
+}

@@ -1,0 +1,77 @@
+//! Answers without the neighbourhood, which would take most of the time.
+
+use hedgerow_nn::Matrix;
+use hedgerow_nn::math::greatest;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::blend::{Blend, Familiarity};
+use crate::encode::backbone::TokenTable;
+use crate::linear::MARGIN;
+use crate::outputs::Outputs;
+use crate::train::Branch;
+use crate::{Prediction, Task};
+
+/// So many texts pay for a matrix product, and their scores stay in the cache.
+const CHUNK: usize = 64;
+
+/// All that a model of [`Grams`](super::Grams) and perhaps [`Windows`](super::Windows) needs to answer alone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Shortcut {
+    familiarity: Familiarity,
+}
+
+/// What the branches say about some texts.
+struct Glance {
+    logits: Vec<Matrix>,
+    /// How much of each text is new, and how little the linear model supports any one class.
+    signs: Vec<[f32; 2]>,
+}
+
+impl Glance {
+    fn new(outputs: &Outputs, table: &TokenTable, branches: &[Branch], texts: &[&str]) -> Self {
+        let (texts, mut signs) = (table.tokenise(texts), Vec::new());
+        let several_classes = outputs.task == Task::Class && outputs.len() > 1;
+        let support = |logits: &[f32]| (0.5 + 0.5 * greatest(logits) / MARGIN).clamp(0.0, 1.0);
+        let run = |branch: &Branch| match branch {
+            Branch::Windows(windows) => Some(windows.run(table, &texts)),
+            Branch::Grams(grams) => {
+                let (logits, novelties) = grams.run(table, &texts);
+                signs = (novelties.into_iter().zip(logits.iter_rows()))
+                    .map(|(novelty, logits)| [novelty, if several_classes { -support(logits) } else { 0.0 }])
+                    .collect();
+                Some(logits)
+            }
+            _ => None,
+        };
+        Self { logits: branches.iter().filter_map(run).collect(), signs }
+    }
+}
+
+impl Shortcut {
+    /// Whether `branches` can answer through a shortcut.
+    pub fn serves<'a>(mut branches: impl Iterator<Item = &'a Branch>) -> bool {
+        matches!(branches.next(), Some(Branch::Grams(_)))
+            && branches.all(|it| matches!(it, Branch::Windows(_)))
+    }
+
+    /// Takes what is familiar from `held_out` texts, which `branches` never saw.
+    pub fn fit(outputs: &Outputs, table: &TokenTable, branches: &[Branch], held_out: &[&str]) -> Self {
+        Self { familiarity: Familiarity::fit(&Glance::new(outputs, table, branches, held_out).signs) }
+    }
+
+    /// The predictions for `texts`, on all threads.
+    pub fn predict(
+        &self,
+        (outputs, table): (&Outputs, &TokenTable),
+        (branches, blend): (&[Branch], &Blend),
+        texts: &[&str],
+    ) -> Vec<Prediction> {
+        let predict = |texts: &[&str]| {
+            let Glance { logits, signs } = Glance::new(outputs, table, branches, texts);
+            let familiarities = signs.into_iter().map(|signs| self.familiarity.of(Some(signs)));
+            blend.predictions_given(outputs, &blend.scores_alone(outputs.loss(), &logits), familiarities)
+        };
+        texts.par_chunks(CHUNK).flat_map_iter(predict).collect()
+    }
+}

@@ -1,0 +1,117 @@
+//! A convolution on the rows of a token table, folded into three look-ups a token.
+
+use hedgerow_nn::math::round;
+use hedgerow_nn::{Matrix, vectorised};
+use serde::{Deserialize, Serialize};
+
+use super::Folded;
+use crate::encode::backbone::{TokenTable, Tokenised};
+use crate::encode::{Layout, TokenValues, Tokens};
+use crate::network::{Epoch, Labelled, Loss, Network, Regimen, Schedule};
+use crate::regional::Maxima;
+use crate::{Monitor, Result};
+
+const FILTERS: usize = Maxima::FILTERS;
+const EPOCHS: usize = 4;
+const REFRESHING_EPOCHS: usize = 2;
+const LEARNING_RATE: f32 = 6e-3;
+const REGIMEN: Regimen = Regimen { dropout: 0.2, token_dropout: 0.25, weight_decay: 0.3 };
+/// So many tokens are folded at once, by one matrix product.
+const RUN: usize = 16;
+/// Folded values are 16-bit multiples of this, which halves what a text pulls through the cache.
+const UNIT: f32 = 1.0 / 256.0;
+
+/// What a token adds to each filter as the token before, in the middle and after.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Taps([[i16; FILTERS]; 3]);
+
+/// Filters over every three tokens, their maxima, and an output layer.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Windows {
+    network: Network<Maxima>,
+    #[serde(skip)]
+    folded: Folded<Box<[Taps]>>,
+}
+
+impl Windows {
+    pub fn train(
+        (train, valid, loss): (&Labelled, &Labelled, Loss),
+        epochs: Option<usize>,
+        seed: u64,
+        monitor: &Monitor,
+    ) -> Result<(Self, Vec<Epoch>)> {
+        let untrained =
+            Self { network: Network::new(train, loss, seed, 0, Maxima::new), folded: Folded::default() };
+        untrained.trained((train, valid, loss), (epochs.unwrap_or(EPOCHS), LEARNING_RATE, seed), monitor)
+    }
+
+    /// This network after a short run on `all` examples, some of which it has not seen.
+    pub fn refreshed(&self, (all, loss): (&Labelled, Loss), seed: u64, monitor: &Monitor) -> Result<Self> {
+        let run = (REFRESHING_EPOCHS, LEARNING_RATE / 2.0, !seed);
+        Ok(self.trained((all, &Labelled::default(), loss), run, monitor)?.0)
+    }
+
+    fn trained(
+        &self,
+        data: (&Labelled, &Labelled, Loss),
+        (epochs, learning_rate, seed): (usize, f32, u64),
+        monitor: &Monitor,
+    ) -> Result<(Self, Vec<Epoch>)> {
+        let batch = Schedule::batch_for(data.0, 32);
+        let schedule = Schedule { name: "Training the convolution", epochs, batch, learning_rate, seed };
+
+        let (network, curve) = self.network.clone().train(data, &schedule, REGIMEN, monitor)?;
+        Ok((Self { network, folded: Folded::default() }, curve))
+    }
+
+    /// Logits, or standardised ratings, on the calling thread.
+    pub fn run(&self, table: &TokenTable, texts: &Tokenised) -> Matrix {
+        const NOTHING: &Taps = &Taps([[0; FILTERS]; 3]);
+        let (folded, mut features) =
+            (self.folded.slots(table.len().div_ceil(RUN)), Matrix::zeros(texts.len(), FILTERS));
+        let mut taps: Vec<&Taps> = Vec::new();
+        vectorised!(for (text, out) in features.iter_rows_mut().enumerate() {
+            taps.clear();
+            taps.push(NOTHING);
+            for id in texts.text(text).iter().map(|&id| id as usize) {
+                taps.push(&folded[id / RUN].get_or_init(|| self.fold(table, id / RUN))[id % RUN]);
+            }
+            taps.push(NOTHING);
+            let mut greatest = [0i16; FILTERS];
+            for window in taps.windows(3) {
+                let [before, own, after] = [&window[0].0[0], &window[1].0[1], &window[2].0[2]];
+                for filter in 0..FILTERS {
+                    let sum = before[filter].saturating_add(own[filter]).saturating_add(after[filter]);
+                    greatest[filter] = greatest[filter].max(sum);
+                }
+            }
+            for (out, greatest) in out.iter_mut().zip(greatest) {
+                *out = UNIT * f32::from(greatest);
+            }
+        });
+        self.network.output(features).logits
+    }
+
+    /// What [`Self::run`] gives, computed as in training.
+    #[cfg(test)]
+    pub(super) fn run_unfolded(&self, tokens: &[&Tokens]) -> Matrix {
+        self.network.output(self.network.features(tokens)).logits
+    }
+
+    #[cold]
+    fn fold(&self, table: &TokenTable, run: usize) -> Box<[Taps]> {
+        let ids = Vec::from_iter((run * RUN..table.len()).take(RUN).map(|id| id as u32));
+        let tokens = Tokens { values: TokenValues::Vectors(table.embed(&ids)), layout: Layout::Steps };
+        let (Network { reader, body, weights, .. }, mut read) = (&self.network, Matrix::default());
+        reader.read(&[&tokens], &mut read, &mut Vec::new());
+        let sums = body.convolution.fold(weights.values(), &read);
+        let mut folded = vec![Taps([[0; FILTERS]; 3]); ids.len()];
+        vectorised!(for (taps, sums) in folded.iter_mut().zip(sums.iter_rows()) {
+            for (tap, sum) in taps.0.as_flattened_mut().iter_mut().zip(sums) {
+                *tap = round((sum / UNIT).clamp(i16::MIN.into(), i16::MAX.into())) as i16;
+            }
+        });
+        folded.into()
+    }
+}
