@@ -3,7 +3,7 @@
 use std::sync::mpsc;
 
 use hedgerow::read::{RowError, Rows};
-use hedgerow::{Example, Kind, Observer};
+use hedgerow::{Example, Input, Kind, Observer};
 
 use crate::Context;
 
@@ -13,35 +13,45 @@ pub type Row = Result<Example, RowError>;
 /// Calls `handle` with each batch of `rows`, while a progress bar named `stage` follows the file. From a
 /// pipe, a batch is whatever has arrived, so that no row waits for later ones.
 pub fn for_each_batch(
-    rows: Rows,
+    mut rows: Rows,
     (kind, stage): (Kind, &str),
     context: &Context,
-    mut handle: impl FnMut(Vec<Row>) -> anyhow::Result<()>,
+    mut handle: impl FnMut(Vec<Row>) -> anyhow::Result<()> + Send,
 ) -> anyhow::Result<()> {
     const BAR_STEPS: u64 = 1000;
-    let size = if kind == Kind::Image { 64 } else { 2048 };
+    let size = if kind == Kind::Image { 64 } else { 4096 };
     rows.notes().iter().for_each(|note| context.progress.note(note));
-    let (is_live, read) = (rows.is_live(), rows.progress());
-    let (sender, receiver) = mpsc::sync_channel(size);
-    // Never joined: after an error it may be waiting on a pipe that stays silent.
-    std::thread::spawn(move || {
-        rows.map(|row| (row, read.fraction())).try_for_each(|row| sender.send(row).ok())
-    });
-    if !is_live {
-        context.progress.stage(stage, BAR_STEPS);
+    if rows.is_live() {
+        let (sender, receiver) = mpsc::sync_channel(size);
+        // Never joined: after an error it may be waiting on a pipe that stays silent.
+        std::thread::spawn(move || rows.try_for_each(|row| sender.send(row).ok()));
+        return receiver
+            .iter()
+            .try_for_each(|first| handle(take([first].into_iter().chain(receiver.try_iter()), size)));
     }
-    while let Ok((first, mut fraction)) = receiver.recv() {
-        let mut batch = vec![first];
-        while batch.len() < size
-            && let Some((row, reached)) =
-                if is_live { receiver.try_recv().ok() } else { receiver.recv().ok() }
-        {
-            batch.push(row);
-            fraction = reached;
-        }
-        handle(batch)?;
-        context.progress.reach((fraction.unwrap_or(0.0) * BAR_STEPS as f64) as u64);
+    context.progress.stage(stage, BAR_STEPS);
+    let (read, mut batch) = (rows.progress(), take(&mut rows, size));
+    while !batch.is_empty() {
+        let (fraction, handled) = (read.fraction().unwrap_or(0.0), std::mem::take(&mut batch));
+        rayon::join(|| handle(handled), || batch = take(&mut rows, size)).0?;
+        context.progress.reach((fraction * BAR_STEPS as f64) as u64);
     }
     context.progress.clear();
     Ok(())
+}
+
+/// The next `size` rows, or fewer if their texts are long.
+fn take(rows: impl Iterator<Item = Row>, size: usize) -> Vec<Row> {
+    const TEXT_BYTES: usize = 2 << 20;
+    let (mut batch, mut bytes) = (Vec::new(), 0);
+    for row in rows.take(size) {
+        if let Ok(Example { input: Input::Text(text), .. }) = &row {
+            bytes += text.text.len();
+        }
+        batch.push(row);
+        if bytes >= TEXT_BYTES {
+            break;
+        }
+    }
+    batch
 }

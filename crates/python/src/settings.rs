@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct Settings {
+    preset: String,
     method: String,
     backbone: PathBuf,
     word_vectors: Option<PathBuf>,
@@ -31,6 +32,7 @@ impl Settings {
             limit.ok_or_else(|| Error::usage("time_limit must be a positive number of seconds"))
         };
         Ok(TrainOptions {
+            preset: choice("preset", &self.preset, "fast, default or best")?,
             method: choice("method", &self.method, "blend, regional or idn")?,
             backbone: Backbone::from(&*self.backbone.to_string_lossy()),
             word_vectors: self.word_vectors,

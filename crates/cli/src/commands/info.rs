@@ -36,8 +36,9 @@ impl Info {
                 format!("Task:       {}{}", info.task, from(&info.targets)),
                 format!("Encoder:    {}", info.encoder),
                 format!(
-                    "Trained:    {} on {}, seed {}",
+                    "Trained:    {}, {} preset, on {}, seed {}",
                     training.method,
+                    training.preset,
                     examples(training.examples),
                     training.seed
                 ),

@@ -4,10 +4,15 @@ use std::path::PathBuf;
 
 use hedgerow::{Answer, Error, Example, Id, Input, Model, Observer, Prediction, Target, Task};
 
+use rayon::prelude::*;
+
 use crate::options::{ReadArguments, probability};
-use crate::show::{Line, Records, count};
+use crate::show::{Cells, Line, Page, Records, count};
 use crate::stream::{Row, for_each_batch};
 use crate::{Context, masks};
+
+/// So many rows are predicted, written out and freed by one thread, while they are in its cache.
+const PAGE_ROWS: usize = 256;
 
 #[derive(clap::Args)]
 pub struct Predict {
@@ -22,6 +27,9 @@ pub struct Predict {
     /// Give no label below this confidence, or for an unfamiliar input
     #[arg(long, value_name = "P", value_parser = probability)]
     min_confidence: Option<f32>,
+    /// Leave the score of each class out of CSV
+    #[arg(long)]
+    brief: bool,
     /// The folder to write masks to, for a model that draws them
     #[arg(short, long, value_name = "DIR", conflicts_with_all = ["text", "min_confidence"])]
     output: Option<PathBuf>,
@@ -53,31 +61,20 @@ impl Predict {
                 .with_help("drop --min-confidence, and use the intervals")
                 .into());
         }
-        let columns = Columns::new(&model, Records::go_to_a_terminal(context));
+        let columns = Columns::new(&model, self.brief, Records::go_to_a_terminal(context));
         let mut records = Records::new(&columns.header, context)?;
         let mut failures = 0;
         let mut answer = |batch: Vec<Row>| -> anyhow::Result<()> {
-            let inputs: Vec<&Input> = batch.iter().flatten().map(|example| &example.input).collect();
-            let mut predictions = model.predict_all(&inputs)?.into_iter();
-            for row in &batch {
-                let (id, mut outcome) = match row {
-                    Ok(example) => (&example.id, predictions.next().expect("a prediction for each input")),
-                    Err(bad) => (&bad.id, Err(bad.error.clone())),
-                };
-                match (&mut outcome, self.min_confidence) {
-                    (Ok(prediction), Some(confidence)) => prediction.abstain_below(confidence),
-                    (Ok(_), None) => {}
-                    (Err(error), _) => {
-                        failures += 1;
-                        if failures == 1 {
-                            context.progress.note(&format!("Could not predict {id}: {error}"));
-                        }
-                    }
+            let answer = |rows: Vec<Row>| self.answer(&model, &rows, &columns, records.page());
+            let pages = batch.into_par_iter().chunks(PAGE_ROWS).with_max_len(1).map(answer);
+            let (pages, failed): (Vec<Page>, Vec<Vec<String>>) = pages.collect::<anyhow::Result<_>>()?;
+            for failure in failed.iter().flatten() {
+                failures += 1;
+                if failures == 1 {
+                    context.progress.note(failure);
                 }
-                let line = Line::new(id, outcome.as_ref());
-                records.push(&line, || columns.cells(&line))?;
             }
-            Ok(records.flush()?)
+            Ok(records.write(pages)?)
         };
         match &self.data {
             Some(path) => for_each_batch(
@@ -96,6 +93,32 @@ impl Predict {
         records.flush()?;
         fail_for_rows(failures)
     }
+
+    /// Fills `page` with a line for each row, and says what went wrong with any.
+    fn answer(
+        &self,
+        model: &Model,
+        rows: &[Row],
+        columns: &Columns,
+        mut page: Page,
+    ) -> anyhow::Result<(Page, Vec<String>)> {
+        let inputs: Vec<&Input> = rows.iter().flatten().map(|example| &example.input).collect();
+        let (mut predictions, mut failures) = (model.predict_all(&inputs)?.into_iter(), Vec::new());
+        for row in rows {
+            let (id, mut outcome) = match row {
+                Ok(example) => (&example.id, predictions.next().expect("a prediction for each input")),
+                Err(bad) => (&bad.id, Err(bad.error.clone())),
+            };
+            match (&mut outcome, self.min_confidence) {
+                (Ok(prediction), Some(confidence)) => prediction.abstain_below(confidence),
+                (Ok(_), None) => {}
+                (Err(error), _) => failures.push(format!("Could not predict {id}: {error}")),
+            }
+            let line = Line::new(id, outcome.as_ref());
+            page.push(&line, |cells| columns.fill(&line, cells))?;
+        }
+        Ok((page, failures))
+    }
 }
 
 /// Ends a command with an error if any rows failed.
@@ -108,14 +131,16 @@ pub fn fail_for_rows(failures: usize) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The columns of CSV output or, without each class's score, of a table.
+/// The columns of CSV output, or of a table.
 struct Columns {
     header: Vec<String>,
-    brief: bool,
+    with_scores: bool,
+    /// A table has no column for errors, and shows each after its id.
+    is_table: bool,
 }
 
 impl Columns {
-    fn new(model: &Model, brief: bool) -> Self {
+    fn new(model: &Model, brief: bool, is_table: bool) -> Self {
         let (task, outputs) = (model.schema().task, model.outputs().iter());
         let mut header = vec!["id".to_owned()];
         match task {
@@ -126,43 +151,37 @@ impl Columns {
             Task::Class | Task::Mask => header.extend(["label", "confidence"].map(String::from)),
         }
         header.extend(["familiarity", "unfamiliar"].map(String::from));
-        if !brief {
-            header.extend(outputs.filter(|_| task != Task::Rating).map(|name| format!("score_{name}")));
-            header.push("error".into());
-        }
-        Self { header, brief }
+        let with_scores = !brief && !is_table && task != Task::Rating;
+        header.extend(outputs.filter(|_| with_scores).map(|name| format!("score_{name}")));
+        header.extend((!is_table).then(|| "error".into()));
+        Self { header, with_scores, is_table }
     }
 
-    fn cells(&self, line: &Line<Prediction>) -> Vec<String> {
-        let mut cells = vec![line.id.to_string()];
+    fn fill(&self, line: &Line<Prediction>, cells: &mut Cells) {
+        cells.id(line.id);
         let Some(prediction) = line.answer else {
-            cells.resize(if self.brief { 1 } else { self.header.len() - 1 }, String::new());
-            cells.extend(line.error.clone());
-            return cells;
+            (2..if self.is_table { 0 } else { self.header.len() }).for_each(|_| cells.text(""));
+            return cells.text(line.error.as_deref().unwrap_or_default());
         };
-        let share = |value: f32| if self.brief { format!("{value:.2}") } else { format!("{value:.4}") };
-        let rating = |value: f32| if self.brief { format!("{value:.3}") } else { value.to_string() };
         match &prediction.answer {
             Answer::Class { label, confidence, .. } => {
-                cells.extend([label.clone().unwrap_or_default(), share(*confidence)])
+                cells.text(label.as_deref().unwrap_or_default());
+                cells.shares(&[*confidence]);
             }
-            Answer::Labels { labels, .. } => cells.push(labels.join("|")),
+            Answer::Labels { labels, .. } => cells.text(&labels.join("|")),
             Answer::Ratings { ratings, intervals } => {
-                let triples = ratings
-                    .values()
-                    .iter()
-                    .zip(intervals.values())
-                    .flat_map(|(&it, &[low, high])| [it, low, high]);
-                cells.extend(triples.map(rating));
+                for (&rating, &[low, high]) in ratings.values().iter().zip(intervals.values()) {
+                    [rating, low, high].into_iter().for_each(|value| cells.rating(value));
+                }
             }
         }
-        cells.extend([share(prediction.familiarity), prediction.unfamiliar.to_string()]);
-        if !self.brief {
-            if !matches!(prediction.answer, Answer::Ratings { .. }) {
-                cells.extend(prediction.values().values().iter().copied().map(share));
-            }
-            cells.push(String::new());
+        cells.shares(&[prediction.familiarity]);
+        cells.text(if prediction.unfamiliar { "true" } else { "false" });
+        if self.with_scores {
+            cells.shares(prediction.values().values());
         }
-        cells
+        if !self.is_table {
+            cells.text("");
+        }
     }
 }

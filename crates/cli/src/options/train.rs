@@ -3,20 +3,23 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use hedgerow::{Augment, Backbone, Method, Solver, TrainOptions};
+use hedgerow::{Augment, Backbone, Method, Preset, Solver, TrainOptions};
 
 use super::one_of;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Encoding")]
 pub struct EncoderArguments {
+    /// Trade time for score: no transformer, a small frozen one, or a larger one fine-tuned
+    #[arg(long, default_value = "default", value_parser = one_of!(Preset: "fast", "default", "best"))]
+    preset: Preset,
     /// A Hugging Face id, a folder, or `none` to download nothing [default: chosen from the data]
     #[arg(long, value_name = "ID|DIR|none")]
     backbone: Option<String>,
     /// A GloVe or word2vec text file, in place of a backbone
     #[arg(long, value_name = "FILE")]
     word_vectors: Option<PathBuf>,
-    /// The side that pictures are scaled to; small defects need more [default: 224]
+    /// The side that pictures are scaled to; small defects need more [default: 224; 112 for --preset fast]
     #[arg(long, value_name = "N")]
     image_size: Option<usize>,
     /// The same seed gives the same result at any thread count
@@ -58,6 +61,7 @@ pub struct TrainArguments {
 impl EncoderArguments {
     pub fn options(&self) -> TrainOptions {
         TrainOptions {
+            preset: self.preset,
             backbone: self.backbone.as_deref().map_or(Backbone::Auto, Backbone::from),
             word_vectors: self.word_vectors.clone(),
             image_size: self.image_size,

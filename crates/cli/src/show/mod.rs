@@ -1,5 +1,6 @@
 //! What the commands print. Users' text always passes through [`printable`] or [`Records`].
 
+mod cells;
 mod evaluation;
 mod progress;
 mod records;
@@ -9,9 +10,10 @@ mod table;
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+pub use cells::Cells;
 pub use evaluation::{evaluation, headline};
 pub use progress::Progress;
-pub use records::{Line, Records, write_json};
+pub use records::{Line, Page, Records, write_json};
 pub use summary::{count, dataset_summary};
 pub use table::Table;
 

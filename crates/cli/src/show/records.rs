@@ -1,39 +1,51 @@
 //! A stream of results: JSON Lines, CSV, or a table on a terminal.
 
-use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 
 use hedgerow::Id;
 use serde::Serialize;
 
-use super::{Table, printable};
+use super::{Cells, Table};
 use crate::Context;
 
-/// Collects records, and writes them to standard output on [`Self::flush`].
+/// Writes records to standard output.
 pub struct Records<'a> {
     context: &'a Context,
-    format: Format,
-    pending: Vec<u8>,
+    /// For a person, who gets columns that line up.
+    table: Option<Table>,
+    pending: Page,
 }
 
-enum Format {
-    Json,
-    Csv,
-    Table(Table),
+/// Records that are ready to be written. Each thread can fill one.
+pub enum Page {
+    Json(Vec<u8>),
+    Csv(Vec<u8>),
+    Table(Vec<Vec<String>>),
+}
+
+impl Page {
+    /// Adds a record, which is `value` in JSON and what `fill` gives otherwise.
+    pub fn push(&mut self, value: &impl Serialize, fill: impl FnOnce(&mut Cells)) -> io::Result<()> {
+        let mut cells = match self {
+            Self::Json(out) => return write_json(out, value),
+            Self::Csv(out) => Cells::Csv(out),
+            Self::Table(rows) => Cells::Table(rows.push_mut(Vec::new())),
+        };
+        fill(&mut cells);
+        cells.end();
+        Ok(())
+    }
 }
 
 impl<'a> Records<'a> {
     pub fn new(header: &[impl AsRef<str>], context: &'a Context) -> io::Result<Self> {
-        let mut pending = Vec::new();
-        let format = if context.json {
-            Format::Json
-        } else if Self::go_to_a_terminal(context) {
-            Format::Table(Table::new(header))
-        } else {
-            write_csv(&mut pending, header)?;
-            Format::Csv
-        };
-        Ok(Self { context, format, pending })
+        let table = Self::go_to_a_terminal(context).then(|| Table::new(header));
+        let mut records = Self { context, table, pending: Page::Json(Vec::new()) };
+        records.pending = records.page();
+        if let Page::Csv(_) = records.pending {
+            records.push(&(), || header.iter().map(|name| name.as_ref().into()).collect())?;
+        }
+        Ok(records)
     }
 
     /// Whether the records become a table for a person, which has room for fewer columns.
@@ -41,23 +53,36 @@ impl<'a> Records<'a> {
         !context.json && io::stdout().is_terminal()
     }
 
-    /// Adds a record, which is `value` in JSON and `cells` otherwise.
-    pub fn push(&mut self, value: &impl Serialize, cells: impl FnOnce() -> Vec<String>) -> io::Result<()> {
-        match &mut self.format {
-            Format::Json => write_json(&mut self.pending, value)?,
-            Format::Csv => write_csv(&mut self.pending, &cells())?,
-            Format::Table(table) => table.row(cells()),
+    /// An empty page, for [`Self::write`].
+    pub fn page(&self) -> Page {
+        match self.table {
+            Some(_) => Page::Table(Vec::new()),
+            None if self.context.json => Page::Json(Vec::new()),
+            None => Page::Csv(Vec::new()),
         }
-        Ok(())
+    }
+
+    /// Keeps a record for [`Self::flush`], which is `value` in JSON and `texts` otherwise.
+    pub fn push(&mut self, value: &impl Serialize, texts: impl FnOnce() -> Vec<String>) -> io::Result<()> {
+        self.pending.push(value, |cells| texts().iter().for_each(|text| cells.text(text)))
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        if let Format::Table(table) = &mut self.format {
-            self.pending = table.take().into_bytes();
+        self.write([])
+    }
+
+    /// Writes the records that were kept, and then `pages`.
+    pub fn write(&mut self, pages: impl IntoIterator<Item = Page>) -> io::Result<()> {
+        let (empty, mut out) = (self.page(), io::stdout().lock());
+        let mut write = |bytes: &[u8]| self.context.progress.beside(|| out.write_all(bytes));
+        for page in [std::mem::replace(&mut self.pending, empty)].into_iter().chain(pages) {
+            match (page, &mut self.table) {
+                (Page::Json(bytes) | Page::Csv(bytes), _) => write(&bytes)?,
+                (Page::Table(rows), Some(table)) => rows.into_iter().for_each(|row| table.row(row)),
+                (Page::Table(_), None) => unreachable!("only a table has such pages"),
+            }
         }
-        self.context.progress.beside(|| io::stdout().lock().write_all(&self.pending))?;
-        self.pending.clear();
-        Ok(())
+        self.table.as_mut().map_or(Ok(()), |table| write(table.take().as_bytes()))
     }
 }
 
@@ -81,31 +106,4 @@ impl<'a, T> Line<'a, T> {
 pub fn write_json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     serde_json::to_writer(&mut *out, value)?;
     out.write_all(b"\n")
-}
-
-fn write_csv(out: &mut Vec<u8>, cells: &[impl AsRef<str>]) -> io::Result<()> {
-    let mut writer = csv::WriterBuilder::new().buffer_capacity(256).from_writer(out);
-    cells.iter().try_for_each(|cell| writer.write_field(inert(cell.as_ref()).as_bytes()))?;
-    writer.write_record(None::<&[u8]>)?;
-    writer.flush()
-}
-
-/// `cell` as a spreadsheet will show it without running it.
-fn inert(cell: &str) -> Cow<'_, str> {
-    let cell = printable(cell);
-    let is_formula =
-        cell.trim_start().starts_with(['=', '+', '-', '@']) && cell.len() > 1 && cell.parse::<f64>().is_err();
-    if is_formula { format!("'{cell}").into() } else { cell }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn formulas_and_escapes_stay_text_while_numbers_stay_numbers() {
-        let mut out = Vec::new();
-        write_csv(&mut out, &["=1+1", "@SUM(A1)", "-1", "-", "a,b", "\x1b[2J"]).unwrap();
-        assert_eq!(String::from_utf8(out).unwrap(), "'=1+1,'@SUM(A1),-1,-,\"a,b\",\\u{1b}[2J\n");
-    }
 }

@@ -26,6 +26,7 @@ class NotFittedError(HedgerowError, _sklearn.NotFittedError):
 @dataclass(eq=False, repr=False, kw_only=True)
 class Estimator(_sklearn.BaseEstimator):
     kind: Literal["text", "image", "series", "vector"] | None = None
+    preset: Literal["fast", "default", "best"] = "default"
     method: Literal["blend", "regional", "idn"] = "blend"
     backbone: str | os.PathLike[str] = "auto"
     word_vectors: str | os.PathLike[str] | None = None

@@ -21,6 +21,8 @@ _PARAMETERS = """
     ----------
     kind : {"text", "image", "series", "vector"}, optional
         The kind of input, when the guess is wrong. Rows of numbers are vectors unless this says "series".
+    preset : {"fast", "default", "best"}, default="default"
+        Trades time for score: no transformer, a small frozen one, or a larger one fine-tuned.
     method : {"blend", "regional", "idn"}, default="blend"
         A blend of all methods, or one network alone.
     backbone : str or path, default="auto"
@@ -28,7 +30,7 @@ _PARAMETERS = """
     word_vectors : path, optional
         A GloVe or word2vec text file, in place of a backbone.
     image_size : int, optional
-        The side that pictures are scaled to; 224 by default. Small defects need more.
+        The side that pictures are scaled to; 224, or 112 for preset="fast". Small defects need more.
     time_limit : float, optional
         Training ends within this many seconds, on fewer examples or epochs if it must.
     augment : {"auto", "sfgan", "none"}, default="auto"
@@ -205,7 +207,7 @@ def load(path: str | os.PathLike[str]) -> Classifier | Regressor:
         raise ModelError(f"{os.fspath(path)} predicts masks\nhelp: use it with the hedgerow command")
     training = json.loads(model.info())["training"]
     estimator = (Regressor if task == "rating" else Classifier)(
-        method=training["method"], random_state=training["seed"]
+        preset=training["preset"], method=training["method"], random_state=training["seed"]
     )
     estimator._adopt(model, job)
     return estimator
