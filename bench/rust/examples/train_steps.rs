@@ -1,9 +1,12 @@
-//! Times the training steps of one epoch, for `bench/networks.py`, and prints the result as JSON.
+//! Times the training steps of one epoch, and prints the result as JSON.
 //!
 //!     train_steps regional TEXTS.json    a list of texts, whose words get random 384-value vectors
 //!     train_steps idn IMAGES.bin         a label byte and then 28 x 28 pixel bytes for each image
+//!     train_steps tuning TABLE.csv       labelled texts, for the best preset
 
 use std::error::Error;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -12,25 +15,41 @@ use hedgerow::encode::{Layout, TokenValues, Tokens};
 use hedgerow::idn::{self, Idn};
 use hedgerow::network::{Labelled, Loss};
 use hedgerow::regional::{self, Regional};
-use hedgerow::{Break, Monitor, Observer, Text, regions};
+use hedgerow::{Break, Dataset, Model, Monitor, Observer, Preset, Text, TrainOptions, regions};
+use hedgerow_bench::labelled;
 use hedgerow_nn::{Matrix, Rng};
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 use unicode_segmentation::UnicodeSegmentation;
 
-/// Notes when each step ends.
+/// Notes when each step of a network ends.
 #[derive(Default)]
-struct Clock(Mutex<Vec<Instant>>);
+struct Clock {
+    ends: Mutex<Vec<Instant>>,
+    is_paused: AtomicBool,
+}
 
 impl Observer for Clock {
+    fn stage(&self, name: &str, _steps: u64) {
+        let is_network = name.starts_with("Training") || name == "Fine-tuning";
+        self.is_paused.store(!is_network, Relaxed);
+        if is_network {
+            self.ends.lock().unwrap().clear();
+        }
+    }
+
     fn advance(&self, _steps: u64) {
-        self.0.lock().unwrap().push(Instant::now());
+        if !self.is_paused.load(Relaxed) {
+            self.ends.lock().unwrap().push(Instant::now());
+        }
     }
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [network, file] = &arguments[..] else { return Err("usage: train_steps regional|idn FILE".into()) };
+    let [network, file] = &arguments[..] else {
+        return Err("usage: train_steps regional|idn|tuning FILE".into());
+    };
     let (bytes, clock) = (std::fs::read(file)?, Arc::new(Clock::default()));
     let (monitor, none) = (Monitor::new(clock.clone()), Labelled::default());
     let mut report = if network == "regional" {
@@ -42,6 +61,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         let ratings = Matrix::zeros(tokens.len(), 3).map(|_: f32| rng.random_range(-1.0..1.0));
         Regional::train(&labelled(&tokens, ratings), &none, Loss::Squared, &settings, &monitor)?;
         json!({"batch": settings.batch, "regions": regions})
+    } else if network == "tuning" {
+        let options = TrainOptions { preset: Preset::Best, epochs: Some(1), ..Default::default() };
+        Model::train(&Dataset::read(file, &Default::default())?, &options, &monitor)?;
+        json!({"steps": clock.ends.lock().unwrap().len()})
     } else {
         let settings = idn::Settings { epochs: Some(1), ..Default::default() };
         let images = bytes.chunks_exact(1 + 28 * 28);
@@ -51,15 +74,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         Idn::train(&labelled(&tokens, classes), &none, Loss::CrossEntropy, &settings, &monitor)?;
         json!({"batch": settings.batch})
     };
-    let ends = clock.0.lock().unwrap();
+    let ends = clock.ends.lock().unwrap();
     report["seconds"] = json!((ends[ends.len() - 1] - ends[0]).as_secs_f64() / (ends.len() - 1) as f64);
     println!("{report}");
     Ok(())
-}
-
-fn labelled(tokens: &[Tokens], targets: Matrix) -> Labelled<'_> {
-    let (weights, groups) = (vec![1.0; tokens.len()], (0..tokens.len() as u64).collect());
-    Labelled { tokens: tokens.iter().collect(), targets, weights, groups }
 }
 
 /// The number of words and punctuation marks in each region of a text.

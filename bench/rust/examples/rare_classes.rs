@@ -7,13 +7,12 @@ use std::collections::BTreeSet;
 
 use half::bf16;
 use hedgerow::augment::{Generated, Settings};
-use hedgerow::encode::backbone::TextBackbone;
-use hedgerow::encode::picture::Pixels;
-use hedgerow::encode::{Features, Layout, SeriesEncoder, TokenValues, Tokens};
+use hedgerow::encode::{TokenValues, Tokens};
 use hedgerow::network::{Labelled, Loss};
 use hedgerow::read::ReadOptions;
 use hedgerow::regional::{self, Regional};
-use hedgerow::{Dataset, Example, Input, Monitor, Result, regions};
+use hedgerow::{Dataset, Example, Kind, Monitor};
+use hedgerow_bench::{Source, labelled, tokens};
 use hedgerow_nn::math::argmax;
 use hedgerow_nn::{Matrix, Rng};
 use rand::seq::IndexedRandom;
@@ -27,18 +26,18 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (seed, options, monitor) = (seed.parse()?, ReadOptions::default(), Monitor::default());
     let train = Dataset::read(train, &options)?;
     let (test, train) = (Dataset::read_like(test, &train.schema, &options)?.examples, train.examples);
-    let tokens = encode(&train, &test, seed)?;
+    let source = if train[0].input.kind() == Kind::Text {
+        Source::Layers("sentence-transformers/all-MiniLM-L6-v2")
+    } else {
+        Source::Raw
+    };
+    let tokens = tokens(&Vec::from_iter(train.iter().chain(&test)), train.len(), source)?;
     let (tokens, test_tokens) = tokens.split_at(train.len());
 
     let names = Vec::from_iter(BTreeSet::from_iter(train.iter().flat_map(|it| it.target.labels())));
     let one_hot =
         |it: &Example| Vec::from_iter(names.iter().map(|name| f32::from(it.target.labels().contains(name))));
-    let real = Labelled {
-        tokens: tokens.iter().collect(),
-        targets: Matrix::from_rows(names.len(), train.iter().map(one_hot)),
-        weights: vec![1.0; train.len()],
-        groups: (0..train.len() as u64).collect(),
-    };
+    let real = labelled(tokens, Matrix::from_rows(names.len(), train.iter().map(one_hot)));
     let fellows =
         |row: usize| Vec::from_iter((0..train.len()).filter(|&it| train[it].target == train[row].target));
     let weights = (0..train.len()).map(|row| (fellows(row).len() as f32).recip()).collect();
@@ -68,33 +67,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         println!("{}", serde_json::json!({ "treatment": name, "labels": labels }));
     }
     Ok(())
-}
-
-/// The tokens of `train` and then of `test`.
-fn encode(train: &[Example], test: &[Example], seed: u64) -> Result<Vec<Tokens>> {
-    let (mut texts, mut images, mut series) = (Vec::new(), Vec::new(), Vec::new());
-    for example in train.iter().chain(test) {
-        match &example.input {
-            Input::Text(text) => texts.push(text),
-            Input::Image(image) => images.push(image),
-            Input::Series(values) => series.push(values),
-            Input::Vector(_) => return Err(hedgerow::Error::data("vectors have no tokens")),
-        }
-    }
-    let features: Vec<Result<Features>> = if !images.is_empty() {
-        Pixels::fit(&images[..train.len()], None)?.encode(&images, true)
-    } else if !series.is_empty() {
-        SeriesEncoder::fit(&series[..train.len()], seed)?.encode(&series, true)
-    } else {
-        let backbone = TextBackbone::open("sentence-transformers/all-MiniLM-L6-v2", &Monitor::default())?;
-        let encoded = backbone.encode(&Vec::from_iter(texts.iter().map(|text| text.text.as_str())), true);
-        let tokens = encoded.into_iter().zip(texts).map(|(it, text)| Tokens {
-            values: TokenValues::Vectors(it.vectors),
-            layout: Layout::Text { spans: it.spans, breaks: regions::breaks(text) },
-        });
-        return Ok(tokens.collect());
-    };
-    features.into_iter().filter_map(|features| features.map(|it| it.tokens).transpose()).collect()
 }
 
 /// A random point between a row and one of its five nearest `fellows`, stretched to the row's length.

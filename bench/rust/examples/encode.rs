@@ -1,4 +1,4 @@
-//! Runs a backbone alone, for the scripts in `bench/`: `encode text|image BACKBONE INPUTS.json [OUT]`.
+//! Runs a backbone alone, for the scripts in `bench/`: `encode text|IMAGE_SIZE BACKBONE INPUTS.json [OUT]`.
 //!
 //! `INPUTS.json` is a list of texts or of paths. The times go to standard output as JSON. `OUT` gets a
 //! safetensors file with each input's `pooled.N` and `tokens.N`, and for text its `ids.N` and `spans.N`.
@@ -16,7 +16,7 @@ use safetensors::tensor::TensorView;
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let [kind, backbone, inputs, out @ ..] = &arguments[..] else {
-        return Err("usage: encode text|image BACKBONE INPUTS.json [OUT]".into());
+        return Err("usage: encode text|IMAGE_SIZE BACKBONE INPUTS.json [OUT]".into());
     };
     let inputs: Vec<String> = serde_json::from_slice(&std::fs::read(inputs)?)?;
     let mut tensors = Vec::new();
@@ -35,7 +35,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             tensors.push(tensor("spans", index, Dtype::I32, &spans));
         }
     } else {
-        let backbone = ImageBackbone::open(backbone, None, &Monitor::default())?;
+        let backbone = ImageBackbone::open(backbone, kind.parse()?, &Monitor::default())?;
         opened = start.elapsed();
         let images: Vec<_> = inputs.iter().map(|path| Image::File(path.into())).collect();
         let encoded = backbone.encode(&images.iter().collect::<Vec<_>>(), true);

@@ -1,0 +1,63 @@
+//! A plain LSTM.
+
+use std::ops::Range;
+
+use hedgerow::encode::Tokens;
+use hedgerow::network::{Body, Reader, end_to_end};
+use hedgerow_nn::Matrix;
+use hedgerow_nn::layers::{Dropout, Initialiser, Lstm, LstmState};
+
+/// An LSTM over all tokens, of which there must be one. Its last output is the features.
+#[derive(Clone)]
+pub struct PlainLstm {
+    lstm: Lstm,
+    width: usize,
+}
+
+impl PlainLstm {
+    /// As many units as the regional network has.
+    pub fn new(initialiser: &mut Initialiser, reader: &Reader) -> Self {
+        Self { lstm: Lstm::new(initialiser, reader.width(), 128), width: reader.width() }
+    }
+}
+
+impl Body for PlainLstm {
+    type State = (Vec<Range<usize>>, LstmState, Matrix);
+
+    fn width(&self) -> usize {
+        self.lstm.units()
+    }
+
+    fn token_cost(&self) -> usize {
+        4 * self.lstm.units() * (self.width + self.lstm.units())
+    }
+
+    fn forward(
+        &self,
+        weights: &[f32],
+        (inputs, tokens): (&[&Tokens], &Matrix),
+        _: Option<Dropout>,
+        (rows, state, hidden): &mut Self::State,
+        features: &mut Matrix,
+    ) {
+        *rows = end_to_end(inputs);
+        self.lstm.forward(weights, (tokens, rows), state, hidden);
+        *features = hidden.select(&Vec::from_iter(rows.iter().map(|rows| rows.end - 1)));
+    }
+
+    fn backward(
+        &self,
+        weights: &[f32],
+        tokens: &Matrix,
+        (rows, state, hidden): &mut Self::State,
+        d_features: &Matrix,
+        gradient: &mut [f32],
+        _: Option<&mut Matrix>,
+    ) {
+        hidden.values_mut().fill(0.0);
+        rows.iter()
+            .zip(d_features.iter_rows())
+            .for_each(|(rows, slopes)| hidden.row_mut(rows.end - 1).copy_from_slice(slopes));
+        self.lstm.backward(weights, tokens, state, hidden, gradient, &mut Matrix::default());
+    }
+}
