@@ -4,12 +4,16 @@ import csv
 import functools
 import json
 import os
+import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
+T = TypeVar("T")
 ROOT = Path(__file__).resolve().parent.parent
 
 # Every side gets the same number of threads: hedgerow reads this variable too.
@@ -21,6 +25,12 @@ def data_folder() -> Path:
     if len(sys.argv) < 2 or not Path(sys.argv[1]).is_dir():
         sys.exit(f"usage: {sys.argv[0]} DATA")
     return Path(sys.argv[1])
+
+
+def fashion_folder() -> Path:
+    """Fashion-MNIST in the data folder, or else where Debian's package puts it."""
+    given = data_folder() / "images/fashion-mnist"
+    return given if given.is_dir() else Path("/usr/share/datasets/fashion-mnist")
 
 
 def read_column(table: Path, name: str) -> list[str]:
@@ -54,9 +64,34 @@ def hedgerow(*arguments: object, env: Mapping[str, str] | None = None) -> str:
     return run(programs() / "hedgerow", *arguments, env=env)
 
 
+class Measured(NamedTuple):
+    output: str
+    seconds: float
+    megabytes: float
+
+
+def measure(*arguments: object) -> Measured:
+    """Runs the hedgerow command under GNU time. A child of Python would inherit Python's peak memory."""
+    with tempfile.NamedTemporaryFile("r") as report:
+        start = time.perf_counter()
+        output = run("time", "--format=%M", "--output", report.name, programs() / "hedgerow", *arguments)
+        return Measured(output, time.perf_counter() - start, int(report.read()) / 1e3)
+
+
 def example(name: str, *arguments: object, env: Mapping[str, str] | None = None) -> str:
     """Runs one of the workspace's Cargo examples."""
     return run(programs() / "examples" / name, *arguments, env=env)
+
+
+def timed(work: Callable[[], T]) -> tuple[T, float]:
+    """The result of some work, and its seconds."""
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
+def is_wanted(case: str) -> bool:
+    """Whether a case matches the pattern in HEDGEROW_BENCH_ONLY, if there is one."""
+    return bool(re.search(os.environ.get("HEDGEROW_BENCH_ONLY", ""), case))
 
 
 def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 3) -> dict[str, float]:

@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -29,7 +30,7 @@ IMAGE_MODEL = "facebook/dinov2-small"
 STEP = 3
 
 Batch = dict[str, torch.Tensor]
-Encoder = Callable[[Batch], object]
+Encoder = Callable[[Batch], Any]
 
 
 class LastState(torch.nn.Module):
@@ -50,7 +51,8 @@ def onnx_encoder(path: Path) -> Encoder:
     return lambda batch: session.run(None, {name: tensor.numpy() for name, tensor in batch.items()})
 
 
-def peers(name: str, sample: Batch, folder: Path) -> dict[str, Encoder]:
+def exported(name: str, sample: Batch, folder: Path) -> dict[str, Encoder]:
+    """A model in ONNX Runtime, in two precisions."""
     model = transformers.AutoModel.from_pretrained(name, attn_implementation="eager")
     names, exact, rounded = list(sample), folder / "f32.onnx", folder / "int8.onnx"
     axes = {0: "batch", 1: "tokens"} if "input_ids" in sample else {0: "batch"}
@@ -63,12 +65,13 @@ def peers(name: str, sample: Batch, folder: Path) -> dict[str, Encoder]:
         dynamo=False,
     )
     quantize_dynamic(exact, rounded, weight_type=QuantType.QInt8, op_types_to_quantize=["MatMul"])
+    return {"f32": onnx_encoder(exact), "int8": onnx_encoder(rounded)}
+
+
+def peers(name: str, sample: Batch, folder: Path) -> dict[str, Encoder]:
     halved = transformers.AutoModel.from_pretrained(name, dtype=torch.bfloat16)
-    return {
-        "ONNX Runtime f32": onnx_encoder(exact),
-        "ONNX Runtime int8": onnx_encoder(rounded),
-        "PyTorch bf16": lambda batch: halved(**batch),
-    }
+    sessions = {f"ONNX Runtime {form}": it for form, it in exported(name, sample, folder).items()}
+    return sessions | {"PyTorch bf16": lambda batch: halved(**batch)}
 
 
 def run_all(encoder: Encoder, batches: Sequence[Batch]) -> None:

@@ -39,7 +39,8 @@ def compare(kind: str, model: str, inputs: list[str], reference: Reference) -> I
         with tempfile.TemporaryDirectory() as folder:
             listing, out = Path(folder, "inputs.json"), Path(folder, "out.safetensors")
             listing.write_text(json.dumps(inputs))
-            example("encode", kind, model, listing, out, env={"HEDGEROW_PORTABLE": portable})
+            form = "text" if kind == "text" else 224
+            example("encode", form, model, listing, out, env={"HEDGEROW_PORTABLE": portable})
             ours = load_file(out)
         by_token, by_input = [], []
         for index, (tokens, whole) in enumerate(reference):

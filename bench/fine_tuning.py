@@ -1,60 +1,56 @@
-"""`hedgerow train` against fine-tuning the same encoder in PyTorch."""
+"""Fine-tunes all layers of the default encoder in PyTorch, as a peer for classes."""
 
-import tempfile
-import time
-from functools import partial
 from pathlib import Path
 
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, get_linear_schedule_with_warmup
 
-from common import THREADS, data_folder, hedgerow, print_race, race
 from tables import read_rows, shuffled
 
 BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
 BATCH = 32
-# The epochs that fine-tuning needs to reach its scores.
-EPOCHS = {"emobank": 4, "banking77": 8}
-# Every fourth batch of one epoch is timed, and stands for the rest.
-STRIDE = 4
+LEARNING_RATE = 1e-4
+# So many batches are drawn at random and then sorted by length, so that little is padding.
+POOL = 16
 
 
-def seconds_an_epoch(table: Path) -> float:
-    """AdamW on all layers, with bf16 autocast and batches of texts of similar length."""
-    rows = sorted(read_rows(table), key=lambda row: len(row[0]))
-    is_rated = len(rows[0]) > 2
-    classes = sorted({row[1] for row in rows})
-    tokenizer = AutoTokenizer.from_pretrained(BACKBONE)
-    outputs = len(rows[0]) - 1 if is_rated else len(classes)
-    model = AutoModelForSequenceClassification.from_pretrained(BACKBONE, num_labels=outputs).train()
-    optimiser = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
+class FineTuning:
+    """Fused AdamW under bf16 autocast."""
 
-    def step(batch: list[list[str]]) -> float:
-        inputs = tokenizer([row[0] for row in batch], padding=True, truncation=True, return_tensors="pt")
-        targets = [[float(cell) for cell in row[1:]] if is_rated else classes.index(row[1]) for row in batch]
-        loss = torch.nn.functional.mse_loss if is_rated else torch.nn.functional.cross_entropy
-        start = time.perf_counter()
+    def __init__(self, table: Path) -> None:
+        torch.manual_seed(0)
+        self.rows = read_rows(table)
+        self.classes = sorted({label for _, label in self.rows})
+        self.tokenizer = AutoTokenizer.from_pretrained(BACKBONE)
+        self.model = AutoModelForSequenceClassification.from_pretrained(
+            BACKBONE, num_labels=len(self.classes)
+        )
+
+    def logits(self, texts: list[str]) -> torch.Tensor:
+        inputs = self.tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
         with torch.autocast("cpu", dtype=torch.bfloat16):
-            logits = model(**inputs).logits
-        loss(logits.float(), torch.tensor(targets)).backward()
-        optimiser.step()
-        optimiser.zero_grad()
-        return time.perf_counter() - start
+            return self.model(**inputs).logits.float()
 
-    batches = [rows[start : start + BATCH] for start in range(0, len(rows), BATCH)]
-    timed = shuffled(batches[STRIDE // 2 :: STRIDE])
-    step(timed[0])
-    return sum(map(step, timed)) * len(batches) / len(timed)
+    def batches(self, seed: int) -> list[list[list[str]]]:
+        rows, size = shuffled(self.rows, seed), POOL * BATCH
+        pools = [
+            sorted(rows[at : at + size], key=lambda row: len(row[0])) for at in range(0, len(rows), size)
+        ]
+        return shuffled((pool[at : at + BATCH] for pool in pools for at in range(0, len(pool), BATCH)), seed)
 
+    def train(self, epochs: int) -> None:
+        batches = [batch for epoch in range(epochs) for batch in self.batches(epoch)]
+        optimiser = torch.optim.AdamW(self.model.train().parameters(), lr=LEARNING_RATE, fused=True)
+        schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
+        for batch in batches:
+            targets = torch.tensor([self.classes.index(label) for _, label in batch])
+            torch.nn.functional.cross_entropy(self.logits([text for text, _ in batch]), targets).backward()
+            optimiser.step()
+            schedule.step()
+            optimiser.zero_grad()
 
-def main() -> None:
-    torch.set_num_threads(THREADS)
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, epochs in EPOCHS.items():
-            table = data_folder() / "text" / name / "train.csv"
-            seconds = race({"hedgerow train": partial(hedgerow, "train", table, "-o", f"{scratch}/m")}, 1)
-            print_race(name, seconds | {f"PyTorch, {epochs} epochs": epochs * seconds_an_epoch(table)})
-
-
-if __name__ == "__main__":
-    main()
+    @torch.no_grad()
+    def predict(self, texts: list[str]) -> list[str]:
+        self.model.eval()
+        logits = torch.cat([self.logits(texts[at : at + BATCH]) for at in range(0, len(texts), BATCH)])
+        return [self.classes[place] for place in logits.argmax(1)]

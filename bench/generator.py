@@ -12,15 +12,9 @@ import torch
 from PIL import Image
 from torch import nn
 
-from common import data_folder, hedgerow, print_table
+from common import fashion_folder, hedgerow, print_table
 
 SEEDS = range(3)
-
-
-def fashion_folder() -> Path:
-    """Fashion-MNIST in the data folder, or else where Debian's package puts it."""
-    given = data_folder() / "images/fashion-mnist"
-    return given if given.is_dir() else Path("/usr/share/datasets/fashion-mnist")
 
 
 def fashion(split: str) -> tuple[torch.Tensor, torch.Tensor]:

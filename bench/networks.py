@@ -17,10 +17,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from common import THREADS, data_folder, example, print_table, read_column
+from common import THREADS, data_folder, example, fashion_folder, print_table, read_column
 
-# Where Debian's package dataset-fashion-mnist puts it.
-FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 STEPS = 64
 ROUNDS = 3
 WIDTH, UNITS = 384, 128
@@ -154,7 +152,7 @@ def regional(file: Path) -> None:
 
 def idn(file: Path) -> None:
     def read(name: str, header: int, width: int) -> np.ndarray:
-        with gzip.open(FASHION_MNIST / name) as idx:
+        with gzip.open(fashion_folder() / name) as idx:
             return np.frombuffer(idx.read(header + 64 * STEPS * width)[header:], np.uint8).reshape(-1, width)
 
     labels, pixels = read("train-labels-idx1-ubyte.gz", 8, 1), read("train-images-idx3-ubyte.gz", 16, 784)

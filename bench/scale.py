@@ -1,15 +1,11 @@
 """Time and peak memory of `hedgerow train` on 100,000 and a million short texts, and on 100,000 images."""
 
-import os
 import random
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from common import data_folder, print_table, programs
+from common import data_folder, measure, print_table
 from tables import Row, read_rows, write_rows
 
 # Patches of DINOv2 along a side. What is kept of a picture does not depend on its size, but the time does.
@@ -25,14 +21,10 @@ def short_texts(rows: list[Row], count: int) -> Iterator[Row]:
         yield [" ".join([*text.split()[:7], choose(words), choose(words)]), label]
 
 
-def measure(*arguments: object) -> tuple[str, str]:
+def train(*arguments: object) -> tuple[str, str]:
     """The seconds and peak gigabytes of one training."""
-    start = time.perf_counter()
-    command = [str(word) for word in (programs() / "hedgerow", "train", *arguments)]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)
-    if status != 0:
-        sys.exit(f"{command} failed")
-    return f"{time.perf_counter() - start:.1f}", f"{usage.ru_maxrss / 1e6:.2f}"
+    _, seconds, megabytes = measure("train", *arguments)
+    return f"{seconds:.1f}", f"{megabytes / 1e3:.2f}"
 
 
 def main() -> None:
@@ -41,7 +33,7 @@ def main() -> None:
         table, model = Path(scratch) / "table.csv", Path(scratch) / "model"
         for count in (100_000, 1_000_000):
             write_rows(table, short_texts(read_rows(data / "text/banking77/train.csv"), count))
-            results.append((f"{count:,} texts", *measure(table, "-o", model)))
+            results.append((f"{count:,} texts", *train(table, "-o", model)))
 
         # Bytes after its end make each copy of a picture an example of its own.
         pictures = sorted((data / "images/cifar10/train").glob("*/*"))
@@ -51,7 +43,7 @@ def main() -> None:
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(picture.read_bytes() + str(number).encode())
         results.append(
-            ("100,000 images", *measure(f"{scratch}/images", "-o", model, "--image-size", IMAGE_SIZE))
+            ("100,000 images", *train(f"{scratch}/images", "-o", model, "--image-size", IMAGE_SIZE))
         )
     print_table(["Training on", "Seconds", "Peak GB"], results)
 

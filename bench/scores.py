@@ -1,14 +1,16 @@
-"""Default models' scores on the public test sets, their calibration, and what shuffled labels give."""
+"""Each preset's scores on the public test sets, their calibration, and what shuffled labels give.
+
+HEDGEROW_BENCH_ONLY takes a pattern such as "^(fast|default) SST", to run some cases alone.
+"""
 
 import statistics
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 from sklearn.metrics import roc_auc_score
 
-from common import data_folder, hedgerow, print_table
+from common import data_folder, hedgerow, is_wanted, print_table, timed
 from tables import evaluate, json_lines, read_rows, shuffled, write_rows
 
 SETS = {
@@ -27,7 +29,9 @@ SETS = {
     "CIFAR-100": "images/cifar100/train",
     "Flowers": "images/flowers/train",
     "ORL faces": "images/orl_faces/train",
+    "UCR and UEA": "series/ucr/*/*_TRAIN.*",
 }
+PRESETS = ["fast", "default", "best"]
 
 
 def main_figure(figures: dict[str, Any]) -> float:
@@ -52,23 +56,22 @@ def out_of_scope_auroc(model: Path, folder: Path) -> float:
     )
 
 
-def score_sets(data: Path, model: Path) -> None:
-    """Trains each set with no option, and tests it."""
-    rows = []
-    for name, pattern in SETS.items():
-        results, seconds = [], 0.0
-        for train in sorted(data.glob(pattern)):
-            start = time.perf_counter()
-            hedgerow("train", train, "-o", model)
-            seconds += time.perf_counter() - start
-            results.append(evaluate(model, train.with_name("test" + train.suffix)))
-        remark = honesty(results[0]) if len(results) == 1 else ""
-        if name == "CLINC150":
-            remark += f"; out-of-scope AUROC {out_of_scope_auroc(model, data / 'text/clinc150'):.3f}"
-        rows.append(
-            (name, f"{100 * statistics.mean(map(main_figure, results)):.1f}", f"{seconds:.1f}", remark)
-        )
-    print_table(["Set", "Score", "Seconds to train", "Calibration"], rows)
+def train_and_test(train: Path, preset: str, model: Path) -> tuple[dict[str, Any], float]:
+    """The figures on the test split beside `train`, and the seconds to train."""
+    seconds = timed(lambda: hedgerow("train", train, "-o", model, "--preset", preset))[1]
+    is_series = "_TRAIN" in train.name
+    test = train.name.replace("_TRAIN", "_TEST") if is_series else "test" + train.suffix
+    return evaluate(model, train.with_name(test)), seconds
+
+
+def score_set(data: Path, name: str, preset: str, model: Path) -> list[str]:
+    runs = [train_and_test(train, preset, model) for train in sorted(data.glob(SETS[name]))]
+    results, seconds = zip(*runs, strict=True)
+    remark = honesty(results[0]) if len(results) == 1 else ""
+    if name == "CLINC150":
+        remark += f"; out-of-scope AUROC {out_of_scope_auroc(model, data / 'text/clinc150'):.3f}"
+    score = 100 * statistics.mean(map(main_figure, results))
+    return [name, f"{score:.1f}", f"{sum(seconds):.1f}", f"{model.stat().st_size / 1e6:.0f}", remark]
 
 
 def shuffle_labels(data: Path, model: Path) -> None:
@@ -87,7 +90,14 @@ def shuffle_labels(data: Path, model: Path) -> None:
     print_table(["Shuffled labels, each row", "Validation", "Test", "Mean confidence"], rows)
 
 
+def main(data: Path, model: Path) -> None:
+    for preset in PRESETS:
+        if rows := [score_set(data, name, preset, model) for name in SETS if is_wanted(f"{preset} {name}")]:
+            print_table([f"--preset {preset}", "Score", "Seconds to train", "MB", "Calibration"], rows)
+    if is_wanted("shuffled"):
+        shuffle_labels(data, model)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        score_sets(data_folder(), Path(scratch) / "model")
-        shuffle_labels(data_folder(), Path(scratch) / "model")
+        main(data_folder(), Path(scratch) / "model")

@@ -44,3 +44,8 @@ def json_lines(*arguments: object) -> list[dict[str, Any]]:
 def evaluate(model: Path, data: Path) -> dict[str, Any]:
     """A model's figures on labelled data."""
     return json_lines("evaluate", model, data)[0]
+
+
+def list_pictures(folder: Path) -> list[Row]:
+    """The path and class of each picture in a folder per class."""
+    return [[str(file.resolve()), file.parent.name] for file in sorted(folder.glob("*/*"))]

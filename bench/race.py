@@ -1,0 +1,127 @@
+"""Every command, kind of input and preset at three sizes, through each interface, beside the fastest peer.
+
+HEDGEROW_BENCH_ONLY takes a pattern such as "text (fast|default) 2000$", to run some cases alone.
+"""
+
+import base64
+import http.client
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import hedgerow as package
+
+from common import is_wanted, measure, print_table, programs, timed
+from load import serving
+from race_inputs import USUAL, Rows, make
+from race_peers import FOLDS, race_peer
+
+# Vectors have no encoder, and so the same model under every preset.
+PRESETS = {kind: ["default"] if kind == "vector" else ["fast", "default", "best"] for kind in USUAL}
+# Unless it is told otherwise, the best preset spends minutes on fine-tuning.
+TUNING_SECONDS = 30
+EXPLAINED = 5
+REQUEST_ROWS = 50
+
+Seconds = dict[str, float]
+
+
+def fine_tunes(kind: str, preset: str) -> bool:
+    return preset == "best" and kind in ("text", "image")
+
+
+def commands(
+    kind: str, preset: str, rows: tuple[Rows, Rows, Rows], model: Path
+) -> tuple[Seconds, Seconds, float]:
+    """The seconds and the peak megabytes of each command from start to exit, and the accuracy."""
+    (train, test, more), encoding = rows, ["--preset", preset, "--kind", kind]
+    training = encoding + (["--time-limit", str(TUNING_SECONDS)] if fine_tunes(kind, preset) else [])
+    few = test.file.with_name("few.csv")
+    few.write_text("".join(test.file.read_text().splitlines(keepends=True)[: 1 + EXPLAINED]))
+    jobs: dict[str, list[object]] = {
+        "train": [train.file, "-o", model, *training],
+        "predict": [model, test.file],
+        "evaluate": [model, test.file, "--json"],
+        "watch": [model, test.file],
+        "crossval": [train.file, "--folds", FOLDS, *training],
+        "audit": [train.file, *encoding],
+        "learn": [model, more.file, "-o", model.with_name("taught")],
+        "explain": [model, few],
+        "info": [model],
+    }
+    runs = {name: measure(name, *arguments) for name, arguments in jobs.items()}
+    accuracy = json.loads(runs["evaluate"].output)["accuracy"]
+    return {n: it.seconds for n, it in runs.items()}, {n: it.megabytes for n, it in runs.items()}, accuracy
+
+
+def through_python(kind: str, preset: str, train: Rows, test: Rows) -> Seconds:
+    limit = TUNING_SECONDS if fine_tunes(kind, preset) else None
+    model = package.Classifier(kind=kind, preset=preset, time_limit=limit, verbose=False)
+    return {
+        "train, Python": timed(lambda: model.fit(train.inputs, train.labels))[1],
+        "predict, Python": timed(lambda: model.predict(test.inputs))[1],
+    }
+
+
+def through_http(kind: str, test: Rows, model: Path) -> Seconds:
+    """One client sends the rows in small batches, each when the last is answered."""
+    inputs = test.inputs if kind in ("text", "image") else test.inputs.tolist()
+    if kind == "image":
+        inputs = [base64.b64encode(Path(path).read_bytes()).decode() for path in inputs]
+    bodies = [
+        json.dumps({"inputs": inputs[at : at + REQUEST_ROWS]}) for at in range(0, len(inputs), REQUEST_ROWS)
+    ]
+    with serving(programs() / "hedgerow", "serve", model) as server:
+        connection = http.client.HTTPConnection("127.0.0.1", server.port)
+
+        def send(body: str) -> None:
+            connection.request("POST", "/predict", body.encode(), {"Content-Type": "application/json"})
+            response = connection.getresponse()
+            if (answer := response.read()) and response.status != 200:
+                sys.exit(answer.decode())
+
+        return {"predict, HTTP": timed(lambda: list(map(send, bodies)))[1]}
+
+
+def race_case(kind: str, preset: str, size: int, folder: Path) -> dict[str, list[str]]:
+    """Two cells for each job: its seconds with the peer's as a multiple, and its peak memory."""
+    parts = {
+        "train": slice(size),
+        "test": slice(size, 2 * size),
+        "more": slice(2 * size, 2 * size + size // 10),
+    }
+    train, test, more = (make(kind, part, folder / f"{name}.csv") for name, part in parts.items())
+    seconds, megabytes, accuracy = commands(kind, preset, (train, test, more), folder / "model")
+    seconds |= through_python(kind, preset, train, test) | through_http(kind, test, folder / "model")
+    peer, peer_accuracy = race_peer(kind, preset, (train, test, more), folder)
+    cells = {"Accuracy (the peer's)": [f"{100 * accuracy:.1f} ({100 * peer_accuracy:.1f})", ""]}
+    for job, taken in seconds.items():
+        rival = peer.get(job.split(",")[0])
+        ratio = f" ({rival / taken:#.2g}x)".replace(".x", "x") if rival else ""
+        cells[job] = [f"{taken:.2f}{ratio}", f"{megabytes[job]:.0f}" if job in megabytes else ""]
+    return cells
+
+
+def main(folder: Path) -> None:
+    for kind, presets in PRESETS.items():
+        for preset in presets:
+            sizes = [100, USUAL[kind]] + ([] if fine_tunes(kind, preset) else [10 * USUAL[kind]])
+            sizes = [size for size in sizes if is_wanted(f"{kind} {preset} {size}")]
+            if cases := [race_case(kind, preset, size, folder) for size in sizes]:
+                rows = [
+                    [
+                        job,
+                        *(case[job][0] for case in cases),
+                        " / ".join(filter(None, (c[job][1] for c in cases))),
+                    ]
+                    for job in cases[0]
+                ]
+                print_table(
+                    [f"{kind.capitalize()}, {preset}", *(f"{n:,} rows" for n in sizes), "Peak MB"], rows
+                )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
