@@ -51,6 +51,18 @@ def test_python_and_the_command_train_the_same_model(
         assert model.predict_records(inputs) == command("predict", ours, data) == expected
 
 
+@pytest.mark.parametrize(("preset", "branch"), [("fast", "convolution on tokens"), ("best", "fine-tuned")])
+def test_a_preset_gives_the_same_model_and_is_restored(preset, branch, command, backbones, tmp_path):
+    data, theirs, ours = (tmp_path / name for name in ("data.csv", "theirs", "ours"))
+    pd.DataFrame({"text": TEXTS, "label": LABELS}).to_csv(data, index=False)
+    command("train", data, "-o", theirs, "--backbone", backbones / "text", "--preset", preset, "--epochs", 2)
+    hedgerow.Classifier(backbone=backbones / "text", preset=preset, epochs=2).fit(data).save(ours)
+    assert ours.read_bytes() == theirs.read_bytes()
+    loaded = hedgerow.load(theirs)
+    assert loaded.preset == preset
+    assert any(branch in part["name"] for part in loaded.info()["branches"])
+
+
 def test_a_class_that_the_command_teaches_reaches_python(command: Command, tmp_path: Path) -> None:
     model, lesson = tmp_path / "model", tmp_path / "lesson.csv"
     hedgerow.Classifier(backbone="none").fit(TEXTS[:60], [len(label) for label in LABELS[:60]]).save(model)

@@ -102,6 +102,19 @@ fn training_says_what_it_understood_and_the_model_answers() {
 }
 
 #[test]
+fn many_rows_come_out_in_order_and_brief_drops_only_the_scores() {
+    let desk = Desk::new();
+    let rows = (0..3000).map(|row| format!("r{row},{}\n", ["lost parcel", "new password", "refund"][row % 3]));
+    desk.write("new.csv", format!("id,text\n{}", String::from_iter(rows)));
+    let [full, brief] = ["", " --brief"].map(|option| desk.ok(&format!("predict model new.csv{option}")).out);
+    assert!(brief.starts_with("id,label,confidence,familiarity,unfamiliar,error\n"));
+    assert_eq!((full.lines().count(), brief.lines().count()), (3001, 3001));
+    for (row, (full, brief)) in full.lines().zip(brief.lines()).skip(1).enumerate() {
+        assert!(brief.starts_with(&format!("r{row},")) && full.starts_with(brief), "{full} and {brief}");
+    }
+}
+
+#[test]
 fn an_unreadable_row_carries_an_error_and_the_rest_go_on() {
     let desk = Desk::new();
     desk.write("new.jsonl", "{\"text\": \"refund\"}\n{\"text\": oops}\n{\"text\": \"parcel\"}\n");

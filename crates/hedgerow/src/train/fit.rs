@@ -162,7 +162,7 @@ impl Prepared<'_> {
         let rows = ledger_rows(split, head.ledger.points.len());
         let first = if split.test.is_empty() { 0 } else { rows.len() - split.test.len() };
         let all = rows.into_iter().zip(head.decide(&self.outputs, &opinions)).enumerate().skip(first);
-        all.filter(|&(place, _)| opinions.is_unseen(place)).map(|(_, judged)| judged).collect()
+        all.filter(|&(place, _)| split.test.is_empty() || opinions.is_unseen(place)).map(|(_, judged)| judged).collect()
     }
 
     /// A neighbourhood of up to `capacity` of `rows`. Leaving rows out is worth a note if it `answers`.

@@ -11,7 +11,7 @@ use crate::{Matrix, vectorised};
 /// For so few rows, laying out the other operand would cost more than the product itself.
 const FEW: usize = 3;
 
-/// Vectors of bytes, laid out once to be multiplied by many others.
+/// Vectors of bytes from -127 to 127, laid out once to be multiplied by many others.
 ///
 /// Up to about a thousand columns the products are exact, and so the same on every CPU and in any batch.
 pub struct ByteRows {
@@ -123,7 +123,7 @@ mod tests {
     fn every_kernel_is_exact_at_tile_edges() {
         let mut rng = crate::Rng::seed_from_u64(1);
         for (rows, others, width) in [(1, 5, 3), (FEW + 1, 1, 1), (ROWS, 64, 4), (2 * ROWS + 1, 131, 385)] {
-            let mut random = |rows| Matrix::zeros(rows, width).map(|_: i8| rng.random::<i8>());
+            let mut random = |rows| Matrix::zeros(rows, width).map(|_: i8| rng.random_range(-i8::MAX..=i8::MAX));
             let (rows, others) = (random(rows), random(others));
             let plain =
                 rows.iter_rows().flat_map(|row| others.iter_rows().map(|other| byte_dot(row, other) as f32));

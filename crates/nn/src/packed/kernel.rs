@@ -177,7 +177,7 @@ mod x86 {
         }
 
         // Pairs of products saturate at 16 bits, which those of two signed bytes never reach. So `a` loses its
-        // offset, and passes its sign on to `b`.
+        // offset, and passes its sign on to `b`, which is never -128.
         by_halves!(add_bytes, |sums, a, b| {
             let a = _mm256_xor_si256(a, _mm256_set1_epi8(i8::MIN));
             let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(a), _mm256_sign_epi8(b, a));
