@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from common import data_folder, print_table, read_column
+from common import data_folder, is_wanted, print_table, read_column
 from experiment import MULTILINGUAL, Data, Results, Split, percent, spread
 from house_prices import WINDOW, trend
 from plots import Line, plot_lines
@@ -27,8 +27,8 @@ NETWORKS = {
     "MSCDL": "mscdl",
     "HCDL": "hcdl",
 }
-# A round is an epoch of at least 32 steps. The plot's runs are longer, on fewer folds.
-ROUNDS, TRACED_ROUNDS, TRACED_FOLDS = 4, 24, 3
+# A round is an epoch of at least 32 steps. Texts are slower to learn. The plot's runs are longer, on fewer folds.
+ROUNDS, TEXT_ROUNDS, TRACED_ROUNDS, TRACED_FOLDS = 4, 12, 24, 3
 # The side of the region around a pixel, and how many pixels are taken from each frame.
 REGION, PIXELS = 11, 16
 
@@ -117,18 +117,21 @@ def main(scratch: Path) -> None:
     for name, years in {"Houses, 1973-2000": range(1973, 2001), "Houses, all": range(3000)}.items():
         sets[name], last_time[name] = houses(data, scratch, years)
 
-    models = {name: {"network": network, "epochs": ROUNDS} for name, network in NETWORKS.items()}
-    results: dict[str, Results] = {name: of_set.run(models) for name, of_set in sets.items()}
+    results = dict[str, Results]()
+    for name in filter(is_wanted, sets):
+        epochs = TEXT_ROUNDS if name in LANGUAGES else ROUNDS
+        results[name] = sets[name].run({it: {"network": NETWORKS[it], "epochs": epochs} for it in NETWORKS})
     rows = [[name, *(spread(percent(runs)) for runs in of_set.values())] for name, of_set in results.items()]
-    print_table(["Accuracy", *models], rows)
+    print_table(["Accuracy", *NETWORKS], rows)
     print_table(["Same as last time", "Accuracy"], [(name, spread(it)) for name, it in last_time.items()])
     rows = [
         [name, *(f"{statistics.mean(run['seconds'] for run in runs):.2f}" for runs in of_set.values())]
         for name, of_set in results.items()
     ]
-    print_table(["Seconds a fold", *models], rows)
-    traced = {name: by_round(sets[name]) for name in ("Faces", "Sky", "English", "Houses, all")}
-    plot_lines("rounds", traced, "Round", "Accuracy")
+    print_table(["Seconds a fold", *NETWORKS], rows)
+    if is_wanted("rounds"):
+        traced = {name: by_round(sets[name]) for name in ("Faces", "Sky", "English", "Houses, all")}
+        plot_lines("rounds", traced, "Round", "Accuracy")
 
 
 if __name__ == "__main__":

@@ -55,12 +55,13 @@ def commands(
     return {n: it.seconds for n, it in runs.items()}, {n: it.megabytes for n, it in runs.items()}, accuracy
 
 
-def through_python(kind: str, preset: str, train: Rows, test: Rows) -> Seconds:
+def through_python(kind: str, preset: str, train: Rows, test: Rows, more: Rows) -> Seconds:
     limit = TUNING_SECONDS if fine_tunes(kind, preset) else None
     model = package.Classifier(kind=kind, preset=preset, time_limit=limit, verbose=False)
     return {
         "train, Python": timed(lambda: model.fit(train.inputs, train.labels))[1],
         "predict, Python": timed(lambda: model.predict(test.inputs))[1],
+        "learn, Python": timed(lambda: model.partial_fit(more.inputs, more.labels))[1],
     }
 
 
@@ -93,13 +94,16 @@ def race_case(kind: str, preset: str, size: int, folder: Path) -> dict[str, list
     }
     train, test, more = (make(kind, part, folder / f"{name}.csv") for name, part in parts.items())
     seconds, megabytes, accuracy = commands(kind, preset, (train, test, more), folder / "model")
-    seconds |= through_python(kind, preset, train, test) | through_http(kind, test, folder / "model")
+    seconds |= through_python(kind, preset, train, test, more) | through_http(kind, test, folder / "model")
     peer, peer_accuracy = race_peer(kind, preset, (train, test, more), folder)
     cells = {"Accuracy (the peer's)": [f"{100 * accuracy:.1f} ({100 * peer_accuracy:.1f})", ""]}
     for job, taken in seconds.items():
         rival = peer.get(job.split(",")[0])
-        ratio = f" ({rival / taken:#.2g}x)".replace(".x", "x") if rival else ""
-        cells[job] = [f"{taken:.2f}{ratio}", f"{megabytes[job]:.0f}" if job in megabytes else ""]
+        ratio = f" ({rival / taken:.{1 if rival > taken else 2}f}x)" if rival else ""
+        cells[job] = [
+            f"{taken:.{2 if taken > 0.01 else 3}f}{ratio}",
+            f"{megabytes[job]:.0f}" if job in megabytes else "",
+        ]
     return cells
 
 

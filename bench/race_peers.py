@@ -19,6 +19,7 @@ from cleanlab.rank import get_label_quality_scores
 from numpy.typing import NDArray
 from PIL import Image
 from river.drift import ADWIN
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -118,12 +119,13 @@ def race_peer(
     )
     first += fitting
 
-    def head(probabilities: bool = False) -> Any:
-        ridge = kind == "series" and not probabilities
-        return make_pipeline(StandardScaler(), RidgeClassifier(100) if ridge else LogisticRegression(C=0.01))
+    def head() -> Any:
+        linear = RidgeClassifier(100) if kind == "series" else LogisticRegression(C=0.01)
+        return make_pipeline(StandardScaler(), linear)
 
     def audit() -> object:
-        chances = cross_val_predict(head(True), known, train.labels, cv=FOLDS, method="predict_proba")
+        scores = cross_val_predict(head(), known, train.labels, cv=FOLDS, method="decision_function")
+        chances = softmax(scores if scores.ndim == 2 else np.outer(scores, [0, 1]), axis=1)
         return get_label_quality_scores(np.unique(train.labels, return_inverse=True)[1], chances)
 
     model, training = timed(lambda: head().fit(known, train.labels))

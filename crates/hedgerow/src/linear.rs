@@ -24,14 +24,13 @@ const CONSTANT: f32 = 0.3;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Linear {
     vocabulary: Vocabulary,
-    /// A row per n-gram,  one for the constant, and [`LANES`] rows of zeros.
+    /// A row per n-gram, one for the constant, and [`LANES`] rows of zeros.
     weights: Matrix<bf16>,
 }
 
 /// Texts as n-grams.
 pub(crate) struct Corpus {
     vocabulary: Vocabulary,
-
     rows: Vec<Vec<(u32, f32)>>,
 }
 

@@ -104,7 +104,8 @@ fn training_says_what_it_understood_and_the_model_answers() {
 #[test]
 fn many_rows_come_out_in_order_and_brief_drops_only_the_scores() {
     let desk = Desk::new();
-    let rows = (0..3000).map(|row| format!("r{row},{}\n", ["lost parcel", "new password", "refund"][row % 3]));
+    let rows =
+        (0..3000).map(|row| format!("r{row},{}\n", ["lost parcel", "new password", "refund"][row % 3]));
     desk.write("new.csv", format!("id,text\n{}", String::from_iter(rows)));
     let [full, brief] = ["", " --brief"].map(|option| desk.ok(&format!("predict model new.csv{option}")).out);
     assert!(brief.starts_with("id,label,confidence,familiarity,unfamiliar,error\n"));

@@ -225,9 +225,7 @@ fn row_weights(task: Task, points: &Points, neighbourhood: &Neighbourhood) -> Ve
     let mut weights: Vec<f32> =
         points.tags.iter().zip(judged).map(|(tag, it)| tag.weight * f32::from(it)).collect();
     if task == Task::Class {
-        let classes: Vec<usize> = points.targets.iter_rows().flat_map(labels_in).collect();
-        let mut totals = vec![f32::MIN_POSITIVE; points.outputs()];
-        classes.iter().zip(&weights).for_each(|(&class, weight)| totals[class] += weight);
+        let (classes, totals) = points.weigh_classes(weights.iter().copied());
         let least = LEAST_SHARE * totals.iter().copied().fold(0.0, f32::max);
         for (weight, class) in weights.iter_mut().zip(classes) {
             *weight = weight.max(*weight / totals[class] * least);

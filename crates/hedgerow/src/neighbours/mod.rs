@@ -68,15 +68,24 @@ impl Neighbourhood {
         let start = Instant::now();
         let a_third = monitor.deadline().map(|end| start + end.saturating_duration_since(start) / 3);
         let kernel = tune::choose_kernel(&points, task, &monitor.until(a_third))?;
+        Ok(Self { until_tuning: points.len(), ..Self::with_kernel(points, kernel, monitor)? })
+    }
+
+    /// A neighbourhood that is only asked for evidence. Choosing its kernel waits for the first lesson.
+    pub fn untuned(points: Points, monitor: &Monitor) -> Result<Self> {
+        monitor.stage("Fitting the neighbourhood", points.len());
+        Self::with_kernel(points, tune::usual_kernel(), monitor)
+    }
+
+    fn with_kernel(points: Points, kernel: Kernel, monitor: &Monitor) -> Result<Self> {
         let affordable = affordable_cell_rows(&points, kernel, monitor)?;
-        let until_tuning = points.len();
         let parts = if points.len() <= affordable.min(EXACT_ROWS) {
             vec![points]
         } else {
             partition(points, (affordable / 2).min(CELL_ROWS))
         };
         let cells = parts.into_iter().map(Cell::new).collect();
-        let mut neighbourhood = Self { kernel, cells, centres: Matrix::default(), until_tuning };
+        let mut neighbourhood = Self { kernel, cells, centres: Matrix::default(), until_tuning: 0 };
         neighbourhood.find_centres();
         neighbourhood.solve(&vec![true; neighbourhood.cells.len()], monitor)?;
         Ok(neighbourhood)

@@ -123,14 +123,20 @@ impl Points {
         self.targets.append(&other.targets);
     }
 
+    /// The class of each point, and each class's sum of the points' `weights`.
+    pub fn weigh_classes(&self, weights: impl Iterator<Item = f32>) -> (Vec<usize>, Vec<f32>) {
+        let classes: Vec<usize> = self.targets.iter_rows().flat_map(labels_in).collect();
+        let mut totals = vec![f32::MIN_POSITIVE; self.outputs()];
+        classes.iter().zip(weights).for_each(|(&class, weight)| totals[class] += weight);
+        (classes, totals)
+    }
+
     /// Reweights the points so that every class counts the same in all.
     pub fn balance(&mut self, task: Task) -> Result<()> {
         if task != Task::Class {
             return Err(Error::usage("only classes can be balanced").with_help("drop --balance"));
         }
-        let classes: Vec<usize> = self.targets.iter_rows().flat_map(labels_in).collect();
-        let mut totals = vec![0.0; self.outputs()];
-        classes.iter().zip(&self.tags).for_each(|(&class, tag)| totals[class] += tag.weight);
+        let (classes, totals) = self.weigh_classes(self.tags.iter().map(|tag| tag.weight));
         let even = self.len() as f32 / totals.len() as f32;
         classes.iter().zip(&mut self.tags).for_each(|(&class, tag)| tag.weight *= even / totals[class]);
         Ok(())

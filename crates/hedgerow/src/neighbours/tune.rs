@@ -18,6 +18,11 @@ fn kernel((sharpness, ridge): Powers) -> Kernel {
     Kernel { sharpness: 2f32.powi(sharpness), ridge: 2f32.powi(ridge) }
 }
 
+/// The kernel that suits most data.
+pub(super) fn usual_kernel() -> Kernel {
+    kernel(START)
+}
+
 /// The best kernel for `points`, which must be in random order.
 pub(super) fn choose_kernel(points: &Points, task: Task, monitor: &Monitor) -> Result<Kernel> {
     Ok(kernel(descend(points, task, monitor)?.0))
@@ -28,7 +33,7 @@ pub(crate) fn least_error(points: &Points, task: Task, monitor: &Monitor) -> Res
     Ok(descend(points, task, monitor)?.1)
 }
 
-/// Walks downhill on the grid from a kernel that suits most data.
+/// Walks downhill on the grid from the usual kernel.
 fn descend(points: &Points, task: Task, monitor: &Monitor) -> Result<(Powers, f64)> {
     let sample = points.select(&Vec::from_iter(0..points.len().min(SAMPLE_ROWS)));
     let judged = sample.can_be_judged(task, sample.entries());

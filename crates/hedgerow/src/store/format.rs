@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::restore::Part;
 use crate::{Error, ErrorKind, Result};
 
 /// The format that this release writes. Every earlier one must still open.
@@ -76,9 +77,8 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
         let message = format!("the model has format {version}, and this release reads up to {VERSION}");
         return Err(Error::new(ErrorKind::Model, message).with_help("upgrade hedgerow"));
     }
-    let mut tree = Value::serialized(&header["model"]).map_err(damaged)?;
-    restore_tensors(&mut tree, &SafeTensors::deserialize(bytes).map_err(damaged)?)?;
-    tree.deserialized().map_err(damaged)
+    let tensors = SafeTensors::deserialize(bytes).map_err(damaged)?;
+    T::deserialize(Part::Json(&header["model"], &tensors)).map_err(damaged)
 }
 
 fn check_size(bytes: usize) -> Result<()> {
@@ -128,25 +128,6 @@ fn lift_tensors(tree: &mut Value, path: &str, tensors: &mut Vec<Tensor>) -> Resu
         Value::Array(items) => (items.iter_mut().enumerate())
             .try_for_each(|(index, item)| lift_tensors(item, &child(&index.to_string()), tensors)),
         Value::Float(number) if !number.is_finite() => Err(unwritable(format!("{path} is {number}"))),
-        _ => Ok(()),
-    }
-}
-
-fn restore_tensors(tree: &mut Value, file: &SafeTensors) -> Result<()> {
-    match tree {
-        Value::Map(fields) => match &fields[..] {
-            [(Value::Text(key), Value::Text(name))] if key == "tensor" => {
-                let tensor = file.tensor(name).map_err(damaged)?;
-                *fields = vec![
-                    ("dtype".into(), tensor.dtype().to_string().into()),
-                    ("shape".into(), Value::serialized(tensor.shape()).map_err(damaged)?),
-                    ("bytes".into(), tensor.data().into()),
-                ];
-                Ok(())
-            }
-            _ => fields.iter_mut().try_for_each(|(_, value)| restore_tensors(value, file)),
-        },
-        Value::Array(items) => items.iter_mut().try_for_each(|item| restore_tensors(item, file)),
         _ => Ok(()),
     }
 }

@@ -3,3 +3,4 @@
 pub(crate) mod disk;
 pub(crate) mod format;
 pub(crate) mod journal;
+mod restore;

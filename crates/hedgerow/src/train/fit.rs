@@ -13,7 +13,7 @@ use super::{Method, Prepared, TrainOptions};
 use crate::augment::Generated;
 use crate::blend::{Blend, Ledger, Opinions};
 use crate::fast::Shortcut;
-use crate::neighbours::{Neighbourhood, Responses};
+use crate::neighbours::{Neighbourhood, Points, Responses};
 use crate::network::Epoch;
 use crate::{Monitor, Prediction, Result};
 
@@ -56,13 +56,13 @@ impl Prepared<'_> {
         let first_rows = if self.forward { &split.train } else { rows };
         let bound = if shortcut.is_some() { Neighbourhood::small_capacity } else { Neighbourhood::capacity };
         let with_neighbours = options.method == Method::Blend && shortcut.is_none();
+        let stored = self.stored_points(first_rows, bound(&self.points), with_neighbours, monitor);
+        let neighbourhood = match shortcut {
+            Some(_) => Neighbourhood::untuned(stored, monitor)?,
+            None => Neighbourhood::fit(stored, self.outputs.task, monitor)?,
+        };
         let mut head = Head {
-            neighbourhood: self.fit_neighbourhood(
-                first_rows,
-                bound(&self.points),
-                with_neighbours,
-                monitor,
-            )?,
+            neighbourhood,
             ledger: self.ledger(&split, &trained, capacity),
             branches: Vec::new(),
             blend: Blend::default(),
@@ -162,17 +162,13 @@ impl Prepared<'_> {
         let rows = ledger_rows(split, head.ledger.points.len());
         let first = if split.test.is_empty() { 0 } else { rows.len() - split.test.len() };
         let all = rows.into_iter().zip(head.decide(&self.outputs, &opinions)).enumerate().skip(first);
-        all.filter(|&(place, _)| split.test.is_empty() || opinions.is_unseen(place)).map(|(_, judged)| judged).collect()
+        all.filter(|&(place, _)| split.test.is_empty() || opinions.is_unseen(place))
+            .map(|(_, judged)| judged)
+            .collect()
     }
 
-    /// A neighbourhood of up to `capacity` of `rows`. Leaving rows out is worth a note if it `answers`.
-    fn fit_neighbourhood(
-        &self,
-        rows: &[usize],
-        capacity: usize,
-        answers: bool,
-        monitor: &Monitor,
-    ) -> Result<Neighbourhood> {
+    /// Up to `capacity` of `rows` for a neighbourhood. Leaving rows out is worth a note if it `answers`.
+    fn stored_points(&self, rows: &[usize], capacity: usize, answers: bool, monitor: &Monitor) -> Points {
         let mut rows = rows.to_vec();
         if rows.len() > capacity {
             if answers {
@@ -185,7 +181,7 @@ impl Prepared<'_> {
             rows =
                 fairest(self.outputs.task, entries, capacity).into_iter().map(|place| rows[place]).collect();
         }
-        Neighbourhood::fit(self.points.select(&rows), self.outputs.task, monitor)
+        self.points.select(&rows)
     }
 
     pub(super) fn ledger(&self, split: &Split, trained: &[Trained], capacity: usize) -> Ledger {

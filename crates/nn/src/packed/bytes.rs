@@ -123,7 +123,8 @@ mod tests {
     fn every_kernel_is_exact_at_tile_edges() {
         let mut rng = crate::Rng::seed_from_u64(1);
         for (rows, others, width) in [(1, 5, 3), (FEW + 1, 1, 1), (ROWS, 64, 4), (2 * ROWS + 1, 131, 385)] {
-            let mut random = |rows| Matrix::zeros(rows, width).map(|_: i8| rng.random_range(-i8::MAX..=i8::MAX));
+            let mut random =
+                |rows| Matrix::zeros(rows, width).map(|_: i8| rng.random_range(-i8::MAX..=i8::MAX));
             let (rows, others) = (random(rows), random(others));
             let plain =
                 rows.iter_rows().flat_map(|row| others.iter_rows().map(|other| byte_dot(row, other) as f32));
