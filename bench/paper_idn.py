@@ -27,7 +27,7 @@ NETWORKS = {
     "MSCDL": "mscdl",
     "HCDL": "hcdl",
 }
-# A round is an epoch of at least 32 steps. Texts are slower to learn. The plot's runs are longer, on fewer folds.
+# A round is an epoch of at least 32 steps. Texts need more, and the plot's runs are longer still.
 ROUNDS, TEXT_ROUNDS, TRACED_ROUNDS, TRACED_FOLDS = 4, 12, 24, 3
 # The side of the region around a pixel, and how many pixels are taken from each frame.
 REGION, PIXELS = 11, 16

@@ -22,6 +22,14 @@ from tables import read_rows
 # For each set: its folder, the epochs of fine-tuning, and the C of the two linear models.
 SETS = {"Banking77": ("banking77", 8, 1.0, 0.03), "SST-5": ("sst5", 3, 0.1, 0.003)}
 
+# Where each label stands beside its point, and which of its ends is there.
+LABELS = dict.fromkeys(PRESETS, ((0, 6), "right")) | {
+    "fastText": ((6, -3), "left"),
+    "TF-IDF + linear": ((5, 2), "left"),
+    "MiniLM + linear": ((5, -7), "left"),
+    "MiniLM fine-tuned": ((25, -13), "right"),
+}
+
 # The accuracy, and the seconds to train.
 Point = tuple[float, float]
 
@@ -56,17 +64,18 @@ def plot(results: dict[str, dict[str, Point]]) -> None:
     figure, axes = plt.subplots(1, len(results), figsize=(8, 3.2), layout="constrained")
     for panel, (title, points) in zip(axes, results.items(), strict=True):
         ours = [points[f"hedgerow {preset}"] for preset in PRESETS]
-        panel.plot([seconds for _, seconds in ours], [100 * score for score, _ in ours], "o-")
+        times, scores = [seconds for _, seconds in ours], [100 * score for score, _ in ours]
+        panel.plot(times, scores, "o-", label="hedgerow's presets")
         for name, (score, seconds) in points.items():
-            is_ours = name.startswith("hedgerow")
-            colour, place = "C0" if is_ours else "C3", (seconds, 100 * score)
+            label, place = name.removeprefix("hedgerow "), (seconds, 100 * score)
+            colour, (shift, side) = "C0" if label in PRESETS else "C3", LABELS[label]
             panel.plot(*place, "o", color=colour)
-            shift = {"xytext": (0, 7 if is_ours else -13), "textcoords": "offset points"}
-            panel.annotate(name, place, ha="center", color=colour, **shift)
+            panel.annotate(label, place, shift, textcoords="offset points", ha=side, color=colour)
         panel.set(title=title, xscale="log", xlabel="Seconds to train on 2 cores")
         panel.xaxis.set_major_formatter("{x:g}")
         panel.margins(0.15)
     axes[0].set(ylabel="Test accuracy, %")
+    axes[0].legend(loc="lower right")
     save(figure, "tradeoff")
 
 

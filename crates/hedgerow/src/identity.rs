@@ -1,5 +1,6 @@
 //! What makes two examples the same, or twins.
 
+use icu_normalizer::ComposingNormalizerBorrowed;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::{Error, Example, Image, Input, Result};
@@ -33,7 +34,8 @@ impl Identity {
     }
 
     fn of_text(text: &str) -> Self {
-        // Spacing is no part of the content: spreadsheets and editors change it unasked.
+        // Spacing and the encoding of accents are no part of the content: editors change them unasked.
+        let text = ComposingNormalizerBorrowed::new_nfc().normalize(text);
         let content = xxh3_64(text.split_whitespace().collect::<Vec<_>>().join(" ").as_bytes());
         let letters: String =
             text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
@@ -100,6 +102,7 @@ mod tests {
             ["my card is lost", " my card\r\nis lost", "My card, is LOST!", "my card is found"]
                 .map(Identity::of_text);
         assert_eq!(plain, spaced);
+        assert_eq!(Identity::of_text("caf\u{e9}"), Identity::of_text("cafe\u{301}"));
         assert!(plain.content != shouted.content && plain.twin == shouted.twin);
         assert_ne!(plain.twin, other.twin);
         assert_ne!(Identity::of_text(":)").twin, Identity::of_text(":(").twin);

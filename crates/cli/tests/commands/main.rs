@@ -78,6 +78,11 @@ fn training_says_what_it_understood_and_the_model_answers() {
         "{}",
         trained.notes
     );
+    assert!(
+        desk.ok("train data.csv -o best --backbone none --preset best")
+            .notes
+            .contains("Nothing is fine-tuned")
+    );
     assert_eq!(desk.ok("info model --json").json()[0]["stored_examples"], 60);
     assert!(desk.ok("evaluate model data.csv --json").json()[0]["accuracy"].as_f64().unwrap() > 0.95);
     assert!(desk.ok("evaluate model data.csv").out.contains("macro-F1"));

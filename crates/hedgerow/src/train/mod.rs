@@ -99,6 +99,7 @@ fn train_prepared<'a>(
             .note(format!("Left out of validation, for being in the training data too: {copies} examples."));
     }
     note_unvalidated_classes(&prepared, &rows, monitor);
+    plan.note_lack_of_tuning(dataset.schema.kind, options, monitor);
 
     let fit = prepared.fit(&plan, &rows, &given, options, &prepared.monitor)?;
     prepared.tokens = Vec::new();

@@ -4,7 +4,7 @@ use super::branch::plain_texts;
 use super::{Method, TrainOptions};
 use crate::encode::Backbone;
 use crate::read::Dataset;
-use crate::{Kind, Preset};
+use crate::{Kind, Monitor, Preset};
 
 /// With fewer examples, too few could be held out to weigh more branches than the neighbourhood.
 const ROWS_FOR_BRANCHES: usize = 300;
@@ -45,6 +45,16 @@ pub(crate) struct Plan {
 impl Plan {
     pub fn new(dataset: &Dataset, options: &TrainOptions) -> Self {
         Self::usual(dataset, options).augmented(dataset.schema.kind, options)
+    }
+
+    /// Tells a user who asked for fine-tuning why there is none.
+    pub fn note_lack_of_tuning(&self, kind: Kind, options: &TrainOptions, monitor: &Monitor) {
+        let is_expected = options.preset == Preset::Best && matches!(kind, Kind::Text | Kind::Image);
+        if is_expected && !self.branches.contains(&Wanted::Tuned) {
+            monitor.note(format!(
+                "Nothing is fine-tuned: that takes {ROWS_FOR_BRANCHES} examples, a backbone and --method blend."
+            ));
+        }
     }
 
     fn usual(dataset: &Dataset, options: &TrainOptions) -> Self {
