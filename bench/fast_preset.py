@@ -67,7 +67,7 @@ def race_predictions(title: str, texts: list[str], folder: Path) -> None:
         f"{name}, 1 core": ([program(), "predict-prob", folder / f"{buckets}.bin", lines], 1)
         for name, buckets in BUCKETS.items()
     }
-    for name, options in {"hedgerow --brief": ["--brief"], "hedgerow, with all 77 scores": []}.items():
+    for name, options in {"hedgerow --brief": ["--brief"], "hedgerow, with all scores": []}.items():
         commands[f"{name}, 1 core"] = ([*ours, *options, "--threads", 1], 1)
         commands[f"{name}, 2 cores"] = ([*ours, *options, "--threads", 2], 2)
     seconds = race({name: to_file(*command, folder / "out") for name, command in commands.items()}, 2)
@@ -98,6 +98,12 @@ def main(folder: Path) -> None:
     race_predictions("Banking77's test texts", shuffled(read_column(test, "text")), folder)
     others = [text for name in OTHER_SETS for text in read_column(data / name / "train.csv", "text")]
     race_predictions(f"{len(others):,} texts of other sets", shuffled(others), folder)
+
+    # With few classes fastText has far less to do, and hedgerow hardly less.
+    for buckets in BUCKETS.values():
+        train_fasttext(write_labelled(data / "sst5/train.csv", lines), folder / str(buckets), buckets)
+    hedgerow("train", data / "sst5/train.csv", "-o", model, "--preset", "fast")
+    race_predictions("The same texts, with models of SST-5", shuffled(others), folder)
 
 
 if __name__ == "__main__":

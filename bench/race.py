@@ -6,6 +6,7 @@ HEDGEROW_BENCH_ONLY takes a pattern such as "text (fast|default) 2000$", to run 
 import base64
 import http.client
 import json
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -27,8 +28,13 @@ REQUEST_ROWS = 50
 Seconds = dict[str, float]
 
 
-def fine_tunes(kind: str, preset: str) -> bool:
+def has_large_encoder(kind: str, preset: str) -> bool:
     return preset == "best" and kind in ("text", "image")
+
+
+def time_limit(kind: str, preset: str, train: Rows) -> int | None:
+    """Only where there are examples enough to fine-tune."""
+    return TUNING_SECONDS if has_large_encoder(kind, preset) and len(train.labels) >= 300 else None
 
 
 def commands(
@@ -36,7 +42,8 @@ def commands(
 ) -> tuple[Seconds, Seconds, float]:
     """The seconds and the peak megabytes of each command from start to exit, and the accuracy."""
     (train, test, more), encoding = rows, ["--preset", preset, "--kind", kind]
-    training = encoding + (["--time-limit", str(TUNING_SECONDS)] if fine_tunes(kind, preset) else [])
+    limit = time_limit(kind, preset, train)
+    training = encoding + (["--time-limit", str(limit)] if limit else [])
     few = test.file.with_name("few.csv")
     few.write_text("".join(test.file.read_text().splitlines(keepends=True)[: 1 + EXPLAINED]))
     jobs: dict[str, list[object]] = {
@@ -56,7 +63,7 @@ def commands(
 
 
 def through_python(kind: str, preset: str, train: Rows, test: Rows, more: Rows) -> Seconds:
-    limit = TUNING_SECONDS if fine_tunes(kind, preset) else None
+    limit = time_limit(kind, preset, train)
     model = package.Classifier(kind=kind, preset=preset, time_limit=limit, verbose=False)
     return {
         "train, Python": timed(lambda: model.fit(train.inputs, train.labels))[1],
@@ -97,6 +104,9 @@ def race_case(kind: str, preset: str, size: int, folder: Path) -> dict[str, list
     seconds |= through_python(kind, preset, train, test, more) | through_http(kind, test, folder / "model")
     peer, peer_accuracy = race_peer(kind, preset, (train, test, more), folder)
     cells = {"Accuracy (the peer's)": [f"{100 * accuracy:.1f} ({100 * peer_accuracy:.1f})", ""]}
+    if has_large_encoder(kind, preset):
+        info = json.loads(measure("info", folder / "model", "--json").output)
+        cells["Frozen encoder"] = [re.sub(r"\S+/", "", info["encoder"]), ""]
     for job, taken in seconds.items():
         rival = peer.get(job.split(",")[0])
         ratio = f" ({rival / taken:.{1 if rival > taken else 2}f}x)" if rival else ""
@@ -110,7 +120,7 @@ def race_case(kind: str, preset: str, size: int, folder: Path) -> dict[str, list
 def main(folder: Path) -> None:
     for kind, presets in PRESETS.items():
         for preset in presets:
-            sizes = [100, USUAL[kind]] + ([] if fine_tunes(kind, preset) else [10 * USUAL[kind]])
+            sizes = [100, USUAL[kind]] + ([] if has_large_encoder(kind, preset) else [10 * USUAL[kind]])
             sizes = [size for size in sizes if is_wanted(f"{kind} {preset} {size}")]
             if cases := [race_case(kind, preset, size, folder) for size in sizes]:
                 rows = [

@@ -52,7 +52,9 @@ def test_python_and_the_command_train_the_same_model(
 
 
 @pytest.mark.parametrize(("preset", "branch"), [("fast", "convolution on tokens"), ("best", "fine-tuned")])
-def test_a_preset_gives_the_same_model_and_is_restored(preset, branch, command, backbones, tmp_path):
+def test_a_preset_gives_the_same_model_and_is_restored(
+    preset: Any, branch: str, command: Command, backbones: Path, tmp_path: Path
+) -> None:
     data, theirs, ours = (tmp_path / name for name in ("data.csv", "theirs", "ours"))
     pd.DataFrame({"text": TEXTS, "label": LABELS}).to_csv(data, index=False)
     command("train", data, "-o", theirs, "--backbone", backbones / "text", "--preset", preset, "--epochs", 2)

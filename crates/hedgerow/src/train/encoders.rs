@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use hedgerow_nn::Matrix;
+
 use super::prepare::Pending;
-use super::{Method, Plan, Prepared, TrainOptions};
+use super::{Method, Prepared, TrainOptions};
 use crate::encode::{Backbone, Encoder, EncoderOptions, Pair};
-use crate::neighbours::least_error;
+use crate::neighbours::{Space, least_error};
 use crate::read::Dataset;
 use crate::{Input, Monitor, Preset, Result};
 
@@ -59,23 +61,73 @@ impl Encoders {
         if affordable < inputs.len() as f64 {
             return Ok(());
         }
-        let sample =
-            &pending[..pending.len().min(TRIAL_ROWS).min((TRIAL_SHARE * affordable).ceil() as usize)];
-        let pair = Encoder::Pair(Pair { smaller: self.frozen.clone(), larger: larger.clone() });
-        let candidates = [self.frozen.clone(), larger, Arc::new(pair)];
-        monitor.stage("Choosing the encoders", candidates.len());
+        let sample = &inputs[..inputs.len().min(TRIAL_ROWS).min((TRIAL_SHARE * affordable).ceil() as usize)];
+        let pair = Arc::new(Encoder::Pair(Pair { smaller: self.frozen.clone(), larger: larger.clone() }));
+        monitor.stage("Choosing the encoders", sample.len());
+        let (mut kept, mut pooled) = (Vec::new(), Vec::new());
+        for batch in pair.batches(sample) {
+            let encoded = pending[batch.clone()].iter().zip(pair.encode(&sample[batch.clone()], false));
+            for (example, features) in encoded.filter_map(|(example, it)| Some((example, it.ok()?))) {
+                kept.push(example);
+                pooled.push(features.pooled);
+            }
+            monitor.advance(batch.len())?;
+        }
+        // The pair's features are the smaller's and then the larger's, so one pass serves all three.
+        let Some(all) = pooled.first().map(Vec::len) else { return Ok(()) };
+        let own = self.frozen.emphasis().map_or(0, |emphasis| emphasis.len());
         let mut least = f64::INFINITY;
-        for candidate in candidates {
+        for (candidate, columns) in [(self.frozen.clone(), 0..own), (larger, own..all), (pair, 0..all)] {
+            let features = Matrix::from_rows(columns.len(), pooled.iter().map(|row| &row[columns.clone()]));
+            let space = Space::fit(&features, candidate.emphasis());
+            let encoded = (space.place(features), Vec::new());
             let (trial, quiet) = (Self { frozen: candidate.clone(), tunable: None }, monitor.quietly());
             // A sample may lack what the whole set has, such as one of the ratings.
-            let error = Prepared::encode((dataset, sample), trial, options, &Plan::default(), [&quiet; 2])
+            let error = Prepared::assemble(dataset, &kept, (trial, space), encoded, options, quiet.clone())
                 .and_then(|it| least_error(&it.points, it.outputs.task, &quiet));
-            monitor.advance(1)?;
-
             if let Some(error) = error.ok().filter(|&error| error < least) {
                 (least, self.frozen) = (error, candidate);
             }
         }
-        Ok(())
+        monitor.advance(0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::read::Schema;
+    use crate::train::{Skipped, usable};
+    use crate::{Example, Id, Kind, Target, Task};
+
+    /// Unless it `reads_capitals`, every word of the test is unknown to it.
+    fn backbone(reads_capitals: bool) -> Arc<Encoder> {
+        let folder = tempfile::tempdir().unwrap();
+        hedgerow_fixtures::text_backbone(&folder);
+        let file = folder.path().join("tokenizer.json");
+        let tokenizer = std::fs::read_to_string(&file).unwrap();
+        let changed = tokenizer.replace("\"lowercase\":true", &format!("\"lowercase\":{reads_capitals}"));
+        std::fs::write(file, changed).unwrap();
+        let options =
+            TrainOptions { backbone: Backbone::from(folder.path().to_str().unwrap()), ..Default::default() };
+        Encoder::fit(&[&"text".into()], &options.encoder(), &Monitor::default()).unwrap().into()
+    }
+
+    #[test]
+    fn an_encoder_that_cannot_tell_the_classes_apart_is_not_chosen_alone() {
+        let example = |row: u64| {
+            let class = ["GOOD", "BAD"][row as usize % 2];
+            Example::new(Id::Row(row), format!("{class} {class} X{row}"), Target::Class(class.into()))
+        };
+        let schema = Schema::new(Kind::Text, Task::Class, vec!["label".into()]);
+        let dataset = Dataset { schema, examples: (1..=40).map(example).collect(), notes: Vec::new() };
+        let (monitor, all) = (&Monitor::default(), Vec::from_iter(&dataset.examples));
+        let pending = usable(&all, &dataset, 0, &mut Skipped { monitor, count: 0 }).unwrap();
+        let [blind, seeing] = [false, true].map(backbone);
+        for (smaller, larger) in [(&blind, &seeing), (&seeing, &blind)] {
+            let mut encoders = Encoders { frozen: smaller.clone(), tunable: Some(larger.clone()) };
+            encoders.choose((&dataset, &pending), &TrainOptions::default(), monitor).unwrap();
+            assert!(!Arc::ptr_eq(&encoders.frozen, &blind));
+        }
     }
 }

@@ -85,7 +85,7 @@ impl<'a> Prepared<'a> {
     }
 
     /// Encodes as many of `pending` as the first monitor allows. The second is for the fits.
-    pub(super) fn encode(
+    fn encode(
         (dataset, pending): (&Dataset, &[Pending<'a>]),
         encoders: Encoders,
         options: &TrainOptions,
