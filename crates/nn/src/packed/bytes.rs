@@ -123,13 +123,19 @@ mod tests {
     fn every_kernel_is_exact_at_tile_edges() {
         let mut rng = crate::Rng::seed_from_u64(1);
         for (rows, others, width) in [(1, 5, 3), (FEW + 1, 1, 1), (ROWS, 64, 4), (2 * ROWS + 1, 131, 385)] {
-            let mut random =
-                |rows| Matrix::zeros(rows, width).map(|_: i8| rng.random_range(-i8::MAX..=i8::MAX));
+            let mut random = |rows| Matrix::zeros(rows, width).map(|_: i8| rng.random::<i8>());
             let (rows, others) = (random(rows), random(others));
-            let plain =
-                rows.iter_rows().flat_map(|row| others.iter_rows().map(|other| byte_dot(row, other) as f32));
-            let plain: Vec<f32> = plain.collect();
             for kernel in Kernel::available() {
+                let others = match kernel {
+                    // This one alone cannot negate -128, which no quantiser gives.
+                    #[cfg(target_arch = "x86_64")]
+                    Kernel::Avx2(_) => others.map(|byte| byte.max(-i8::MAX)),
+                    _ => others.clone(),
+                };
+                let plain = rows
+                    .iter_rows()
+                    .flat_map(|row| others.iter_rows().map(|other| byte_dot(row, other) as f32));
+                let plain: Vec<f32> = plain.collect();
                 assert_eq!(ByteRows::for_kernel(rows.clone(), kernel).dots(others.values()).values(), plain);
             }
         }
