@@ -78,25 +78,10 @@ impl<'a> Prepared<'a> {
         let start = Instant::now() - before_opening;
         let deadline =
             |share: f32| options.time_limit.and_then(|limit| start.checked_add(limit.mul_f32(share)));
-        skipped.finish();
         encoders.choose((dataset, &pending), options, monitor)?;
-        let monitors = [ENCODING_SHARE, 0.9].map(|share| monitor.until(deadline(share)));
-        Self::encode((dataset, &pending), encoders, options, plan, monitors.each_ref())
-    }
-
-    /// Encodes as many of `pending` as the first monitor allows. The second is for the fits.
-    fn encode(
-        (dataset, pending): (&Dataset, &[Pending<'a>]),
-        encoders: Encoders,
-        options: &TrainOptions,
-        plan: &Plan,
-        [monitor, later]: [&Monitor; 2],
-    ) -> Result<Self> {
-        let inputs: Vec<&Input> = pending.iter().map(|it| &it.example.input).collect();
         let mut encoded = Encoded::new(&encoders.frozen, plan.token_rows);
-        let failures = encoded.run(&inputs, monitor)?;
+        let failures = encoded.run(&inputs, &monitor.until(deadline(ENCODING_SHARE)))?;
 
-        let mut skipped = Skipped { monitor, count: 0 };
         let reached = encoded.points.len() + failures.len();
         if reached < pending.len() {
             let total = pending.len();
@@ -112,7 +97,14 @@ impl<'a> Prepared<'a> {
         let Encoded { space: Some(space), points, tokens, .. } = encoded else {
             return Err(failures[0].1.clone());
         };
-        Self::assemble(dataset, &kept, (encoders, space), (points, tokens), options, later.clone())
+        Self::assemble(
+            dataset,
+            &kept,
+            (encoders, space),
+            (points, tokens),
+            options,
+            monitor.until(deadline(0.9)),
+        )
     }
 
     /// Gives the points of the `kept` examples their targets, weights and groups.
