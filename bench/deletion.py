@@ -1,4 +1,8 @@
-"""Whether explanations are faithful: deletes regions of test texts, and asks `predict` again."""
+"""Whether explanations are faithful: deletes regions of test texts, and asks `predict` again.
+
+The random region is any of a text's regions, the top one included. The random words are a run as long as the
+top region, so that length does not account for the gap.
+"""
 
 import json
 import random

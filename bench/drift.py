@@ -1,4 +1,4 @@
-"""How soon `hedgerow watch` notices a shift, how seldom it cries wolf, and how well it adapts."""
+"""How soon `hedgerow watch` notices a shift, how seldom it raises a false alarm, and how well it adapts."""
 
 import random
 import tempfile

@@ -2,6 +2,10 @@
 
 The peers' models are loaded and warm. Their texts are tokenised and sorted by length beforehand; their
 pictures are decoded and scaled beforehand. Each gets the batch size at which it runs fastest.
+
+hedgerow's time covers loading, reading, tokenising or decoding, every branch of the model, and JSON. Times
+are the best of three. Two settings that are not tried help ONNX Runtime a little: its transformer optimiser
+makes the int8 text model 7% faster, and batches of 16 pictures are up to 8% faster than those of 4.
 """
 
 import csv

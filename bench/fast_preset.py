@@ -1,4 +1,9 @@
-"""`--preset fast` against fastText with word bigrams: training, and predicting from file to file."""
+"""`--preset fast` against fastText with word bigrams: training, and predicting from file to file.
+
+Both are timed from start to exit, and keep the better of two runs. They predict a million texts. fastText
+gives only its top class, gets texts that are lower-cased and split already, and predicts on one thread only.
+The published rates are on the texts of other sets, where hedgerow meets more new tokens and is slower.
+"""
 
 import os
 import re

@@ -1,4 +1,9 @@
-"""SFGAN on Fashion-MNIST: are its samples recognisable, varied and new, and do they meet constraints?"""
+"""SFGAN on Fashion-MNIST: are its samples recognisable, varied and new, and do they meet constraints?
+
+The judge is a small CNN trained on the real pictures. Distances are Euclidean, over pixels from 0 to 1. The
+spectrum gap is the mean absolute difference between the real and generated log spectra. Each constraint is
+the default one, nearer to a real example than to its nearest rival; samples that break it are not judged.
+"""
 
 import gzip
 import json

@@ -1,4 +1,8 @@
-"""The time of an SFGAN training step on 28 x 28 pictures, against the same networks and step in PyTorch."""
+"""The time of an SFGAN training step on 28 x 28 pictures, against the same networks and step in PyTorch.
+
+PyTorch runs eagerly, with fused Adam, and only its steps are timed. hedgerow's time also covers starting,
+reading, checking the generator and sampling.
+"""
 
 import functools
 import tempfile

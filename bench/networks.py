@@ -2,6 +2,10 @@
 
 hedgerow's step includes gathering and standardising its batch. PyTorch is handed finished batches, uses
 its fused AdamW, and is spared the dropout on the token vectors.
+
+The regional network gets 32 EmoBank texts a step, cut at depth 3, with random vectors for their words. The
+CNN gets 64 Fashion-MNIST pictures, and its E-step is not timed. PyTorch runs the same layers eagerly. The
+ratios move by up to a quarter with the machine's load.
 """
 
 import gzip

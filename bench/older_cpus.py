@@ -1,4 +1,7 @@
-"""Training and prediction with the kernels held to the instructions of older CPUs."""
+"""Training and prediction with the kernels held to the instructions of older CPUs.
+
+The libraries for f32 matrix products and for scaling pictures still use the widest instructions there are.
+"""
 
 import tempfile
 from functools import partial

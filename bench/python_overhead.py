@@ -1,6 +1,9 @@
 """What the Python package costs over the command and over Rust.
 
 After DATA, `train`, `predict` or `single` runs only that part.
+
+Predicting many rows is one run of each, and both open the model file. The command reads and writes CSV, while
+Python starts from a list and has imported the package already.
 """
 
 import csv

@@ -1,6 +1,7 @@
 """Every command, kind of input and preset at three sizes, through each interface, beside the fastest peer.
 
-HEDGEROW_BENCH_ONLY takes a pattern such as "text (fast|default) 2000$", to run some cases alone.
+Each case goes into race.csv as soon as it ends, in place of its earlier lines. HEDGEROW_BENCH_ONLY takes a
+pattern such as "text (fast|default) 2000$", to run some cases alone. bench/README.md has the method.
 """
 
 import base64
@@ -17,6 +18,7 @@ from common import is_wanted, measure, print_table, programs, timed
 from load import serving
 from race_inputs import USUAL, Rows, make
 from race_peers import FOLDS, race_peer
+from race_results import COLUMNS, RESULTS, Result, update
 
 # Vectors have no encoder, and so the same model under every preset.
 PRESETS = {kind: ["default"] if kind == "vector" else ["fast", "default", "best"] for kind in USUAL}
@@ -66,9 +68,9 @@ def through_python(kind: str, preset: str, train: Rows, test: Rows, more: Rows) 
     limit = time_limit(kind, preset, train)
     model = package.Classifier(kind=kind, preset=preset, time_limit=limit, verbose=False)
     return {
-        "train, Python": timed(lambda: model.fit(train.inputs, train.labels))[1],
-        "predict, Python": timed(lambda: model.predict(test.inputs))[1],
-        "learn, Python": timed(lambda: model.partial_fit(more.inputs, more.labels))[1],
+        "train": timed(lambda: model.fit(train.inputs, train.labels))[1],
+        "predict": timed(lambda: model.predict(test.inputs))[1],
+        "learn": timed(lambda: model.partial_fit(more.inputs, more.labels))[1],
     }
 
 
@@ -89,51 +91,57 @@ def through_http(kind: str, test: Rows, model: Path) -> Seconds:
             if (answer := response.read()) and response.status != 200:
                 sys.exit(answer.decode())
 
-        return {"predict, HTTP": timed(lambda: list(map(send, bodies)))[1]}
+        return {"predict": timed(lambda: list(map(send, bodies)))[1]}
 
 
-def race_case(kind: str, preset: str, size: int, folder: Path) -> dict[str, list[str]]:
-    """Two cells for each job: its seconds with the peer's as a multiple, and its peak memory."""
+def race_case(kind: str, preset: str, size: int, folder: Path) -> list[Result]:
+    """Each job through each interface that has it."""
     parts = {
         "train": slice(size),
         "test": slice(size, 2 * size),
         "more": slice(2 * size, 2 * size + size // 10),
     }
     train, test, more = (make(kind, part, folder / f"{name}.csv") for name, part in parts.items())
-    seconds, megabytes, accuracy = commands(kind, preset, (train, test, more), folder / "model")
-    seconds |= through_python(kind, preset, train, test, more) | through_http(kind, test, folder / "model")
+    model = folder / "model"
+    command_seconds, megabytes, accuracy = commands(kind, preset, (train, test, more), model)
+    interfaces = {
+        "command": command_seconds,
+        "python": through_python(kind, preset, train, test, more),
+        "http": through_http(kind, test, model),
+    }
     peer, peer_accuracy = race_peer(kind, preset, (train, test, more), folder)
-    cells = {"Accuracy (the peer's)": [f"{100 * accuracy:.1f} ({100 * peer_accuracy:.1f})", ""]}
+
+    results = {}
+    for interface, jobs in interfaces.items():
+        for job, seconds in jobs.items():
+            results[interface, job] = Result(
+                kind=kind,
+                preset=preset,
+                rows=size,
+                job=job,
+                interface=interface,
+                seconds=seconds,
+                peer_seconds=peer.get(job),
+                speedup=peer[job] / seconds if job in peer else None,
+                peak_mb=round(megabytes[job]) if interface == "command" else None,
+            )
+    results["command", "evaluate"].accuracy = 100 * accuracy
+    results["command", "evaluate"].peer_accuracy = 100 * peer_accuracy
     if has_large_encoder(kind, preset):
-        info = json.loads(measure("info", folder / "model", "--json").output)
-        cells["Frozen encoder"] = [re.sub(r"\S+/", "", info["encoder"]), ""]
-    for job, taken in seconds.items():
-        rival = peer.get(job.split(",")[0])
-        ratio = f" ({rival / taken:.{1 if rival > taken else 2}f}x)" if rival else ""
-        cells[job] = [
-            f"{taken:.{2 if taken > 0.01 else 3}f}{ratio}",
-            f"{megabytes[job]:.0f}" if job in megabytes else "",
-        ]
-    return cells
+        info = json.loads(measure("info", model, "--json").output)
+        results["command", "train"].encoder = re.sub(r"\S+/", "", info["encoder"])
+    return list(results.values())
 
 
 def main(folder: Path) -> None:
     for kind, presets in PRESETS.items():
         for preset in presets:
             sizes = [100, USUAL[kind]] + ([] if has_large_encoder(kind, preset) else [10 * USUAL[kind]])
-            sizes = [size for size in sizes if is_wanted(f"{kind} {preset} {size}")]
-            if cases := [race_case(kind, preset, size, folder) for size in sizes]:
-                rows = [
-                    [
-                        job,
-                        *(case[job][0] for case in cases),
-                        " / ".join(filter(None, (c[job][1] for c in cases))),
-                    ]
-                    for job in cases[0]
-                ]
-                print_table(
-                    [f"{kind.capitalize()}, {preset}", *(f"{n:,} rows" for n in sizes), "Peak MB"], rows
-                )
+            for size in sizes:
+                if is_wanted(f"{kind} {preset} {size}"):
+                    results = race_case(kind, preset, size, folder)
+                    print_table(COLUMNS, [result.cells() for result in results])
+                    update(RESULTS, results)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,8 @@
-"""Macro-F1 when every second class is cut to 2% of its examples, or to 5 if that is more."""
+"""Macro-F1 when every second class is cut to 2% of its examples, or to 5 if that is more.
+
+One table is of the default model under each option. The other changes only the training rows of one regional
+network, with the blend's short schedule, no validation and no calibration.
+"""
 
 import csv
 import json

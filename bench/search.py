@@ -1,4 +1,9 @@
-"""Neighbour search against FAISS, at 10,000 and at a million vectors."""
+"""Neighbour search against FAISS, at 10,000 and at a million vectors.
+
+Each finds the ten nearest of 3,000 queries, in one batch, among MiniLM vectors of Banking77. The million are
+made by mixing real vectors three at a time; there, HNSW and product quantisation are not tried. hedgerow
+searches its 8-bit vectors. A model asks three cells, and the published figure is of eight, for a like recall.
+"""
 
 import json
 import tempfile

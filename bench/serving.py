@@ -1,4 +1,8 @@
-"""`hedgerow serve` against FastAPI with ONNX Runtime, on Banking77 with all-MiniLM-L6-v2."""
+"""`hedgerow serve` against FastAPI with ONNX Runtime, on Banking77 with all-MiniLM-L6-v2.
+
+The peer runs on uvloop, with the encoder's attention fused and only a linear head. hedgerow serves a whole
+default model, whose encoder is about half of the work for a lone request.
+"""
 
 import contextlib
 import json

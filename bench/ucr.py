@@ -2,6 +2,9 @@
 
 hedgerow's time is that of two commands, with reading the files and saving and loading the model. The
 peer's is that of `fit` and `predict` alone, on arrays, after its kernels have been compiled.
+
+hedgerow's encoder was chosen by cross-validation on these sets' training files and on ACSF1,
+PickupGestureWiimoteZ, PigCVP and PLAID.
 """
 
 import json
