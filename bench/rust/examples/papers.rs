@@ -10,8 +10,8 @@ use half::bf16;
 use hedgerow::augment::{self, Generated};
 use hedgerow::encode::{TokenValues, Tokens};
 use hedgerow::idn::{self, Cnn, Idn};
-use hedgerow::network::{Body, Epoch, Labelled, Loss, Network, Reader, Regimen, Schedule};
-use hedgerow::regional::{self, Maxima, Regional};
+use hedgerow::network::{Body, Epoch, InputLayer, Labelled, Loss, Network, Regularisation, Schedule};
+use hedgerow::regional::{self, PooledConvolution, Regional};
 use hedgerow::{Dataset, Example, Monitor, Result, Solver, Target};
 use hedgerow_bench::baselines::{Hcdl, Mcdl, Mscdl, PlainLstm};
 use hedgerow_bench::{Source, labelled, tokens};
@@ -205,17 +205,17 @@ fn fit(
     };
     let solver = if network == Kind::IdnAdmm { Solver::Admm } else { Solver::Adam };
     let idn = idn::Settings { solver, epochs: Some(epochs), seed, ..Default::default() };
-    let (regimen, batch, learning_rate) = if matches!(network, Kind::PlainCnn | Kind::PlainLstm) {
+    let (regularisation, batch, learning_rate) = if matches!(network, Kind::PlainCnn | Kind::PlainLstm) {
         let regional::Settings { dropout, token_dropout, weight_decay, .. } = regional;
-        (Regimen { dropout, token_dropout, weight_decay }, regional.batch, regional.learning_rate)
+        (Regularisation { dropout, token_dropout, weight_decay }, regional.batch, regional.learning_rate)
     } else {
         let idn::Settings { dropout, weight_decay, .. } = idn;
-        (Regimen { dropout, token_dropout: dropout, weight_decay }, idn.batch, idn.learning_rate)
+        (Regularisation { dropout, token_dropout: dropout, weight_decay }, idn.batch, idn.learning_rate)
     };
     let recipe = Recipe {
         data: (train, valid, loss),
         schedule: Schedule { name: "", epochs, batch, learning_rate, seed },
-        regimen,
+        regularisation,
     };
     match network {
         Kind::Regional | Kind::Attentive => {
@@ -226,12 +226,11 @@ fn fit(
             let (network, curve) = Idn::train(train, valid, loss, &idn, monitor)?;
             Ok((Box::new(move |tokens| network.run(tokens).logits), curve))
         }
-        Kind::PlainCnn => {
-            recipe.train(recipe.untrained(|initialiser, reader, _| Maxima::new(initialiser, reader)))
-        }
-        Kind::PlainLstm => {
-            recipe.train(recipe.untrained(|initialiser, reader, _| PlainLstm::new(initialiser, reader)))
-        }
+        Kind::PlainCnn => recipe.train(
+            recipe.untrained(|initialiser, input_layer, _| PooledConvolution::new(initialiser, input_layer)),
+        ),
+        Kind::PlainLstm => recipe
+            .train(recipe.untrained(|initialiser, input_layer, _| PlainLstm::new(initialiser, input_layer))),
         Kind::Cnn => recipe.train(recipe.untrained(Cnn::new)),
         Kind::Mcdl => recipe.train(recipe.untrained(Mcdl::new)),
         Kind::Hcdl => recipe.train(recipe.untrained(Hcdl::new)),
@@ -240,7 +239,7 @@ fn fit(
             let (mut network, short) =
                 (recipe.untrained(Mscdl::new), Schedule { epochs: epochs.div_ceil(4), ..recipe.schedule });
             for _ in 0..2 {
-                network = network.train(recipe.data, &short, regimen, monitor)?.0;
+                network = network.train(recipe.data, &short, regularisation, monitor)?.0;
                 network.body.stages += 1;
             }
             recipe.train(network)
@@ -251,22 +250,23 @@ fn fit(
 struct Recipe<'a> {
     data: (&'a Labelled<'a>, &'a Labelled<'a>, Loss),
     schedule: Schedule<'a>,
-    regimen: Regimen,
+    regularisation: Regularisation,
 }
 
 impl Recipe<'_> {
     fn untrained<B: Body>(
         &self,
-        body: impl FnOnce(&mut Initialiser, &Reader, &[&Tokens]) -> B,
+        body: impl FnOnce(&mut Initialiser, &InputLayer, &[&Tokens]) -> B,
     ) -> Network<B> {
         let (train, _, loss) = self.data;
-        Network::new(train, loss, self.schedule.seed, 0, |initialiser, reader| {
-            body(initialiser, reader, &train.tokens)
+        Network::new(train, loss, self.schedule.seed, 0, |initialiser, input_layer| {
+            body(initialiser, input_layer, &train.tokens)
         })
     }
 
     fn train<B: Body + 'static>(&self, network: Network<B>) -> Result<(Predict, Vec<Epoch>)> {
-        let (network, curve) = network.train(self.data, &self.schedule, self.regimen, &Monitor::default())?;
+        let (network, curve) =
+            network.train(self.data, &self.schedule, self.regularisation, &Monitor::default())?;
         Ok((Box::new(move |tokens| network.output(network.features(tokens)).logits), curve))
     }
 }

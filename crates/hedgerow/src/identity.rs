@@ -1,4 +1,4 @@
-//! What makes two examples the same, or twins.
+//! What makes two examples the same, or near copies.
 
 use icu_normalizer::ComposingNormalizerBorrowed;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -10,7 +10,7 @@ use crate::{Error, Example, Image, Input, Result};
 pub(crate) struct Identity {
     pub content: u64,
     /// Equal for texts that differ only in case, spacing or punctuation.
-    pub twin: u64,
+    pub fingerprint: u64,
 }
 
 impl Identity {
@@ -30,7 +30,7 @@ impl Identity {
             }
             Input::Vector(values) => hash_numbers(values),
         };
-        Ok(Self { content, twin: content })
+        Ok(Self { content, fingerprint: content })
     }
 
     fn of_text(text: &str) -> Self {
@@ -39,7 +39,7 @@ impl Identity {
         let content = xxh3_64(text.split_whitespace().collect::<Vec<_>>().join(" ").as_bytes());
         let letters: String =
             text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
-        Self { content, twin: if letters.is_empty() { content } else { xxh3_64(letters.as_bytes()) } }
+        Self { content, fingerprint: if letters.is_empty() { content } else { xxh3_64(letters.as_bytes()) } }
     }
 }
 
@@ -103,8 +103,8 @@ mod tests {
                 .map(Identity::of_text);
         assert_eq!(plain, spaced);
         assert_eq!(Identity::of_text("caf\u{e9}"), Identity::of_text("cafe\u{301}"));
-        assert!(plain.content != shouted.content && plain.twin == shouted.twin);
-        assert_ne!(plain.twin, other.twin);
-        assert_ne!(Identity::of_text(":)").twin, Identity::of_text(":(").twin);
+        assert!(plain.content != shouted.content && plain.fingerprint == shouted.fingerprint);
+        assert_ne!(plain.fingerprint, other.fingerprint);
+        assert_ne!(Identity::of_text(":)").fingerprint, Identity::of_text(":(").fingerprint);
     }
 }

@@ -2,7 +2,7 @@
 
 use hedgerow::encode::Tokens;
 use hedgerow::idn::{design, size};
-use hedgerow::network::{Body, Reader};
+use hedgerow::network::{Body, InputLayer};
 use hedgerow_nn::Matrix;
 use hedgerow_nn::layers::{Convolution, Dropout, Initialiser, Pooling, Size};
 use hedgerow_nn::math::add_scaled;
@@ -26,15 +26,15 @@ pub struct State {
 
 impl Hcdl {
     /// With the first layer and the cells of the neighbourhood paper's CNN.
-    pub fn new(initialiser: &mut Initialiser, reader: &Reader, inputs: &[&Tokens]) -> Self {
-        let ([kernel, ..], [first, .., last], cells) = design(inputs, reader.is_wide());
+    pub fn new(initialiser: &mut Initialiser, input_layer: &InputLayer, inputs: &[&Tokens]) -> Self {
+        let ([kernel, ..], [first, .., last], cells) = design(inputs, input_layer.is_wide());
         Self {
             encode: Convolution::new(
                 initialiser,
                 kernel,
-                (reader.width(), first),
+                (input_layer.width(), first),
                 Pooling::Halve,
-                reader.deviation().recip(),
+                input_layer.deviation().recip(),
             ),
             pool: Convolution::new(
                 initialiser,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hedgerow::encode::Tokens;
-use hedgerow::network::{Body, Reader, end_to_end};
+use hedgerow::network::{Body, InputLayer, end_to_end};
 use hedgerow_nn::Matrix;
 use hedgerow_nn::layers::{Dropout, Initialiser, Lstm, LstmState};
 
@@ -16,8 +16,8 @@ pub struct PlainLstm {
 
 impl PlainLstm {
     /// As many units as the regional network has.
-    pub fn new(initialiser: &mut Initialiser, reader: &Reader) -> Self {
-        Self { lstm: Lstm::new(initialiser, reader.width(), 128), width: reader.width() }
+    pub fn new(initialiser: &mut Initialiser, input_layer: &InputLayer) -> Self {
+        Self { lstm: Lstm::new(initialiser, input_layer.width(), 128), width: input_layer.width() }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use hedgerow::encode::{Layout, TokenValues, Tokens};
 use hedgerow::idn::{Cnn, size};
-use hedgerow::network::{Body, Reader, end_to_end};
+use hedgerow::network::{Body, InputLayer, end_to_end};
 use hedgerow_nn::Matrix;
 use hedgerow_nn::layers::{Dropout, Initialiser};
 
@@ -14,8 +14,8 @@ pub struct Mcdl([Cnn; 2]);
 
 impl Mcdl {
     /// Two copies of the neighbourhood paper's CNN.
-    pub fn new(initialiser: &mut Initialiser, reader: &Reader, inputs: &[&Tokens]) -> Self {
-        Self([(); 2].map(|()| Cnn::new(initialiser, reader, inputs)))
+    pub fn new(initialiser: &mut Initialiser, input_layer: &InputLayer, inputs: &[&Tokens]) -> Self {
+        Self([(); 2].map(|()| Cnn::new(initialiser, input_layer, inputs)))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use hedgerow::encode::Tokens;
 use hedgerow::idn::{design, size};
-use hedgerow::network::{Body, Reader};
+use hedgerow::network::{Body, InputLayer};
 use hedgerow_nn::Matrix;
 use hedgerow_nn::layers::{Convolution, Dropout, Initialiser, Pooling, Size};
 use hedgerow_nn::math::add_scaled;
@@ -37,19 +37,19 @@ pub struct State {
 
 impl Mscdl {
     /// With the first layer and the cells of the neighbourhood paper's CNN, and one stage in use.
-    pub fn new(initialiser: &mut Initialiser, reader: &Reader, inputs: &[&Tokens]) -> Self {
-        let ([first_kernel, kernel, _], [first, .., last], cells) = design(inputs, reader.is_wide());
+    pub fn new(initialiser: &mut Initialiser, input_layer: &InputLayer, inputs: &[&Tokens]) -> Self {
+        let ([first_kernel, kernel, _], [first, .., last], cells) = design(inputs, input_layer.is_wide());
         let side = |length: fn(Size) -> usize| {
             inputs.iter().map(|input| length(size(input))).fold(1, usize::max).min(SIDE)
         };
         let grid = Size { rows: side(|size| size.rows), columns: side(|size| size.columns) };
-        let gain = reader.deviation().recip();
+        let gain = input_layer.deviation().recip();
         Self {
             stages: 1,
             base: Convolution::new(
                 initialiser,
                 first_kernel,
-                (reader.width(), first),
+                (input_layer.width(), first),
                 Pooling::Cells(grid),
                 gain,
             ),

@@ -2,7 +2,7 @@
 
 use half::bf16;
 use hedgerow::encode::{Layout, TokenValues, Tokens};
-use hedgerow::network::{Body, Loss, Network, Reader};
+use hedgerow::network::{Body, InputLayer, Loss, Network};
 use hedgerow_nn::layers::Initialiser;
 use hedgerow_nn::math::{add_scaled, dot};
 
@@ -13,7 +13,7 @@ fn wave(rows: usize, columns: usize, step: f32) -> Matrix {
     Matrix::new(rows, columns, (0..rows * columns).map(|at| (step * (at * at) as f32).sin()).collect())
 }
 
-fn check<B: Body>(body: impl Fn(&mut Initialiser, &Reader, &[&Tokens]) -> B) {
+fn check<B: Body>(body: impl Fn(&mut Initialiser, &InputLayer, &[&Tokens]) -> B) {
     for layout in [Layout::Steps, Layout::Grid { rows: 5, columns: 6 }] {
         let input = |step| Tokens {
             values: TokenValues::Vectors(wave(30, 2, step).map(bf16::from_f32)),
@@ -21,12 +21,12 @@ fn check<B: Body>(body: impl Fn(&mut Initialiser, &Reader, &[&Tokens]) -> B) {
         };
         let inputs = [0.3, 0.7, 1.1].map(input);
         let train = labelled(&inputs, Matrix::zeros(3, 2));
-        let network = Network::new(&train, Loss::Squared, 0, 0, |initialiser, reader| {
-            body(initialiser, reader, &train.tokens)
+        let network = Network::new(&train, Loss::Squared, 0, 0, |initialiser, input_layer| {
+            body(initialiser, input_layer, &train.tokens)
         });
         let (mut tokens, mut state, projection) =
             (Matrix::default(), B::State::default(), wave(3, network.body.width(), 0.9));
-        network.reader.read(&train.tokens, &mut tokens, &mut Vec::new());
+        network.input_layer.read(&train.tokens, &mut tokens, &mut Vec::new());
         let value = |weights: &Matrix, state: &mut B::State| {
             let mut features = Matrix::default();
             network.body.forward(weights.values(), (&train.tokens, &tokens), None, state, &mut features);
@@ -55,11 +55,11 @@ fn check<B: Body>(body: impl Fn(&mut Initialiser, &Reader, &[&Tokens]) -> B) {
 
 #[test]
 fn gradients_match_finite_differences() {
-    check(|initialiser, reader, _| PlainLstm::new(initialiser, reader));
+    check(|initialiser, input_layer, _| PlainLstm::new(initialiser, input_layer));
     check(Mcdl::new);
     check(Hcdl::new);
-    check(|initialiser, reader, inputs| {
-        let mut body = Mscdl::new(initialiser, reader, inputs);
+    check(|initialiser, input_layer, inputs| {
+        let mut body = Mscdl::new(initialiser, input_layer, inputs);
         body.stages = 3;
         body
     });

@@ -5,9 +5,9 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::blend::Opinions;
+use crate::blend::BranchScores;
 use crate::outputs::labels_in;
-use crate::train::{Plan, Prepared};
+use crate::train::{EncodedDataset, Plan};
 use crate::{Answer, Dataset, Id, Monitor, Named, Prediction, Result, Target, Task, TrainOptions};
 
 /// A label is reported once the doubt about it passes this.
@@ -75,7 +75,7 @@ struct Verdict {
 /// Of `options`, only those that choose the encoder matter.
 pub fn audit(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Result<Vec<Finding>> {
     let options = TrainOptions { method: Default::default(), validation: Vec::new(), ..options.clone() };
-    let mut prepared = Prepared::new(dataset, &options, &Plan::default(), monitor)?;
+    let mut prepared = EncodedDataset::new(dataset, &options, &Plan::default(), monitor)?;
     // Wrong labels mislead the verdicts on their neighbours, so a second pass hardly listens to suspects.
     let first_pass = verdicts(&prepared, &options, monitor)?;
     for (tag, verdict) in prepared.points.tags.iter_mut().zip(first_pass) {
@@ -87,7 +87,7 @@ pub fn audit(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Re
     let mut originals = FxHashMap::<u64, usize>::default();
     for (row, tag) in prepared.points.tags.iter().enumerate() {
         let rank = |row: usize| (verdicts[row].doubt, index(row));
-        let original = originals.entry(tag.twin).or_insert(row);
+        let original = originals.entry(tag.fingerprint).or_insert(row);
         let agree = prepared.examples[row].target == prepared.examples[*original].target;
         if if agree { index(row) < index(*original) } else { rank(row) < rank(*original) } {
             *original = row;
@@ -98,7 +98,7 @@ pub fn audit(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Re
     let mut findings: Vec<Finding> = (verdicts.iter().enumerate())
         .filter_map(|(row, verdict)| {
             let example = prepared.examples[row];
-            let original = Some(originals[&prepared.points.tags[row].twin])
+            let original = Some(originals[&prepared.points.tags[row].fingerprint])
                 .filter(|&it| it != row)
                 .map(|it| prepared.examples[it]);
             let deviations = (verdict.isolation - usual) / deviation;
@@ -135,18 +135,18 @@ pub fn audit(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Re
     Ok(findings)
 }
 
-fn verdicts(prepared: &Prepared, options: &TrainOptions, monitor: &Monitor) -> Result<Vec<Verdict>> {
+fn verdicts(prepared: &EncodedDataset, options: &TrainOptions, monitor: &Monitor) -> Result<Vec<Verdict>> {
     const CHUNK: usize = 1 << 14;
     let rows = Vec::from_iter(0..prepared.points.len());
-    let head = prepared.fit(&Plan::default(), &rows, &[], options, monitor)?.head;
-    let judged = prepared.points.can_be_judged(prepared.outputs.task, head.neighbourhood.entries());
+    let ensemble = prepared.fit(&Plan::default(), &rows, &[], options, monitor)?.ensemble;
+    let judged = prepared.points.can_be_judged(prepared.outputs.task, ensemble.neighbourhood.entries());
     monitor.stage("Checking each example", rows.len());
     let mut verdicts = Vec::with_capacity(rows.len());
     for rows in rows.chunks(CHUNK) {
         let points = prepared.points.select(rows);
-        let responses = head.neighbourhood.respond_left_out(&points);
-        let predictions =
-            head.decide(&prepared.outputs, &Opinions { points: &points, responses: &responses, frozen: &[] });
+        let responses = ensemble.neighbourhood.respond_left_out(&points);
+        let predictions = ensemble
+            .decide(&prepared.outputs, &BranchScores { points: &points, responses: &responses, frozen: &[] });
         for (place, (&row, prediction)) in rows.iter().zip(predictions).enumerate() {
             let nearest = &responses.nearest[place];
             let doubt = match labels_in(points.targets.row(place)).next() {

@@ -6,10 +6,10 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::blend::Ledger;
+use crate::blend::CalibrationSet;
 use crate::encode::Encoder;
 use crate::identity::{Identity, hash_group, nothing_to_learn, shuffled};
-use crate::model::{Predictor, Sighting};
+use crate::model::{EncodedBatch, Predictor};
 use crate::neighbours::{Neighbourhood, Tag};
 use crate::outputs::Outputs;
 use crate::train::{Skipped, fairest};
@@ -24,7 +24,7 @@ pub struct Lesson {
     /// The model's outputs once it has absorbed this.
     outputs: Outputs,
     /// A tag's row counts from 1 within the lesson.
-    entries: Ledger,
+    entries: CalibrationSet,
     /// How many examples were given, the skipped ones included.
     given: u64,
     /// The row number of the last example that the model had been given before.
@@ -59,11 +59,11 @@ impl Model {
         let predictor = self.predictor()?;
         let inputs: Vec<&Input> = examples.iter().map(|example| &example.input).collect();
         Encoder::check(predictor.encoder.kind(), &inputs)?;
-        let (mut draft, mut skipped) = (Draft::default(), Skipped { monitor, count: 0 });
+        let (mut draft, mut skipped) = (LessonBuilder::default(), Skipped { monitor, count: 0 });
         monitor.stage("Encoding", inputs.len());
         for batch in predictor.encoder.batches(&inputs) {
-            let sighting = predictor.sight(&inputs[batch.clone()]);
-            draft.add(&examples[batch.clone()], sighting, |example, error| skipped.add(example, error))?;
+            let encoded = predictor.encode(&inputs[batch.clone()]);
+            draft.add(&examples[batch.clone()], encoded, |example, error| skipped.add(example, error))?;
             monitor.advance(batch.len())?;
         }
         skipped.finish();
@@ -88,13 +88,13 @@ impl Model {
 
 /// A lesson that is being gathered.
 #[derive(Default)]
-pub(super) struct Draft {
-    entries: Option<Ledger>,
+pub(super) struct LessonBuilder {
+    entries: Option<CalibrationSet>,
     targets: Vec<Target>,
     given: u64,
 }
 
-impl Draft {
+impl LessonBuilder {
     pub fn given(&self) -> usize {
         self.given as usize
     }
@@ -102,26 +102,26 @@ impl Draft {
     /// Puts the examples that came without a group into one, which `name` tells from others.
     pub fn in_one_group(mut self, name: u64) -> Self {
         let tags = self.entries.iter_mut().flat_map(|entries| &mut entries.points.tags);
-        tags.filter(|tag| tag.group == tag.twin).for_each(|tag| tag.group = shuffled(name, 1));
+        tags.filter(|tag| tag.group == tag.fingerprint).for_each(|tag| tag.group = shuffled(name, 1));
         self
     }
 
-    /// Adds `examples`, of whose inputs `sighting` was made.
+    /// Adds `examples`, of whose inputs `encoded` was made.
     pub fn add(
         &mut self,
         examples: &[Example],
-        mut sighting: Sighting,
+        mut encoded: EncodedBatch,
         mut skip: impl FnMut(&Example, &Error),
     ) -> Result<()> {
         let mut rows = Vec::new();
-        for (example, row) in examples.iter().zip(&sighting.rows) {
+        for (example, row) in examples.iter().zip(&encoded.rows) {
             self.given += 1;
             example.check_weight()?;
             match example.check_content().and_then(|()| row.clone()) {
                 Ok(row) if example.weight > 0.0 => {
-                    let tag = &mut sighting.points.tags[row];
+                    let tag = &mut encoded.points.tags[row];
                     (tag.row, tag.weight) = (self.given, example.weight);
-                    tag.group = example.group.as_deref().map_or(tag.twin, hash_group);
+                    tag.group = example.group.as_deref().map_or(tag.fingerprint, hash_group);
                     self.targets.push(example.target.clone());
                     rows.push(row);
                 }
@@ -129,7 +129,7 @@ impl Draft {
                 Err(error) => skip(example, &error),
             }
         }
-        let new = Ledger::new(sighting.points, &sighting.frozen).select(&rows);
+        let new = CalibrationSet::new(encoded.points, &encoded.frozen).select(&rows);
         match &mut self.entries {
             Some(entries) => entries.append(&new),
             None => self.entries = Some(new),
@@ -167,10 +167,12 @@ impl Predictor {
         let mut entries = lesson.entries.clone();
         let contents: FxHashMap<u64, usize> =
             entries.points.tags.iter().map(|tag| tag.content).zip(0..).collect();
-        let twins: FxHashSet<u64> = entries.points.tags.iter().map(|tag| tag.twin).collect();
+        let fingerprints: FxHashSet<u64> = entries.points.tags.iter().map(|tag| tag.fingerprint).collect();
         let (mut groups, mut changed) = (FxHashMap::default(), FxHashMap::default());
-        for (tag, old) in self.head.neighbourhood.entries().filter(|(tag, _)| twins.contains(&tag.twin)) {
-            groups.insert(tag.twin, tag.group);
+        for (tag, old) in
+            self.ensemble.neighbourhood.entries().filter(|(tag, _)| fingerprints.contains(&tag.fingerprint))
+        {
+            groups.insert(tag.fingerprint, tag.group);
             if let Some(&row) = contents.get(&tag.content) {
                 let (known, newer) = entries.points.targets.row(row).split_at(old.len());
                 let differs = known.iter().zip(old).any(|(new, old)| new.to_bits() != old.to_bits());
@@ -180,7 +182,7 @@ impl Predictor {
         }
         for tag in &mut entries.points.tags {
             tag.row += self.last_row;
-            tag.group = *groups.entry(tag.twin).or_insert(tag.group);
+            tag.group = *groups.entry(tag.fingerprint).or_insert(tag.group);
         }
         let corrected = changed.values().filter(|changed| **changed).count();
         let learned = Learned {
@@ -191,42 +193,42 @@ impl Predictor {
             new_classes: lesson.outputs.names[self.outputs.len()..].to_vec(),
         };
 
-        self.head.neighbourhood.add(&entries.points, monitor)?;
+        self.ensemble.neighbourhood.add(&entries.points, monitor)?;
         self.outputs = lesson.outputs.clone();
         self.last_row += lesson.given;
-        self.note_in_ledger(&entries, |tag| contents.contains_key(&tag.content), &changed);
+        self.add_to_calibration(&entries, |tag| contents.contains_key(&tag.content), &changed);
         self.keep_within_bound(monitor)?;
-        let is_retuned = self.head.neighbourhood.tune_if_due(self.outputs.task, monitor)?;
-        self.head.shortcut = None;
-        let was_alone = !std::mem::replace(&mut self.head.with_neighbours, true);
+        let is_retuned = self.ensemble.neighbourhood.tune_if_due(self.outputs.task, monitor)?;
+        self.ensemble.shortcut = None;
+        let was_alone = !std::mem::replace(&mut self.ensemble.with_neighbours, true);
         self.calibrate_if_stale(contents.len(), was_alone || is_retuned || !learned.new_classes.is_empty());
         Ok(learned)
     }
 
-    /// Adds a lesson's entries to the ledger, in place of older entries with the same inputs.
-    fn note_in_ledger(
+    /// Adds a lesson's entries to the calibration set, in place of older entries with the same inputs.
+    fn add_to_calibration(
         &mut self,
-        entries: &Ledger,
+        entries: &CalibrationSet,
         is_taught: impl Fn(&Tag) -> bool,
         stored: &FxHashMap<usize, bool>,
     ) {
-        let capacity = Ledger::capacity(self.outputs.len());
+        let capacity = CalibrationSet::capacity(self.outputs.len());
         let mut entries = entries.clone();
         // The frozen branches were trained on stored examples, so agreeing with them proves nothing.
         stored.iter().filter(|(_, corrected)| !**corrected).for_each(|(&row, _)| entries.mark_seen(row));
         // One lesson, often of a few classes, gets no more than twice its share of the stored examples.
-        let share = 2 * capacity * entries.points.len() / self.head.neighbourhood.len();
+        let share = 2 * capacity * entries.points.len() / self.ensemble.neighbourhood.len();
         entries.keep_newest(share.max(entries.points.len().min(capacity / 10)));
-        let ledger = &mut self.head.ledger;
-        ledger.retain(|tag| !is_taught(tag));
-        ledger.append(&entries);
-        ledger.keep_newest(capacity);
+        let calibration = &mut self.ensemble.calibration;
+        calibration.retain(|tag| !is_taught(tag));
+        calibration.append(&entries);
+        calibration.keep_newest(capacity);
     }
 
     /// Past its bound, the neighbourhood drops the oldest examples of its largest classes.
     fn keep_within_bound(&mut self, monitor: &Monitor) -> Result<()> {
-        let neighbourhood = &self.head.neighbourhood;
-        let capacity = Neighbourhood::capacity(&self.head.ledger.points);
+        let neighbourhood = &self.ensemble.neighbourhood;
+        let capacity = Neighbourhood::capacity(&self.ensemble.calibration.points);
         if neighbourhood.len() <= capacity {
             return Ok(());
         }
@@ -243,14 +245,14 @@ impl Predictor {
 
     /// Drops the examples that fail `keep`, and says how many there were.
     pub(super) fn retain(&mut self, keep: impl Fn(&Tag) -> bool, monitor: &Monitor) -> Result<usize> {
-        let dropped = self.head.neighbourhood.entries().filter(|(tag, _)| !keep(tag)).count();
-        if dropped == self.head.neighbourhood.len() {
+        let dropped = self.ensemble.neighbourhood.entries().filter(|(tag, _)| !keep(tag)).count();
+        if dropped == self.ensemble.neighbourhood.len() {
             return Err(Error::data("this would leave the model with no examples")
                 .with_help("train a new model instead"));
         }
-        self.head.ledger.retain(&keep);
+        self.ensemble.calibration.retain(&keep);
         if dropped > 0 {
-            self.head.neighbourhood.retain(&keep, monitor)?;
+            self.ensemble.neighbourhood.retain(&keep, monitor)?;
             self.calibrate_if_stale(dropped, true);
         }
         Ok(dropped)
@@ -259,9 +261,9 @@ impl Predictor {
     fn calibrate_if_stale(&mut self, changes: usize, is_urgent: bool) {
         self.changes_since_calibration += changes;
         if is_urgent
-            || self.changes_since_calibration as f32 >= STALE_SHARE * self.head.neighbourhood.len() as f32
+            || self.changes_since_calibration as f32 >= STALE_SHARE * self.ensemble.neighbourhood.len() as f32
         {
-            self.head.calibrate(&self.outputs, &self.head.ledger_responses());
+            self.ensemble.calibrate(&self.outputs, &self.ensemble.calibration_responses());
             self.changes_since_calibration = 0;
         }
     }

@@ -74,7 +74,7 @@ impl Aftermath {
             return Ok(0);
         }
         let by_class = predictor.outputs.task == Task::Class;
-        let mut entries: Vec<(u64, usize)> = (predictor.head.neighbourhood.entries())
+        let mut entries: Vec<(u64, usize)> = (predictor.ensemble.neighbourhood.entries())
             .map(|(tag, target)| (tag.row, labels_in(target).next().filter(|_| by_class).unwrap_or(0)))
             .collect();
         entries.sort_unstable_by(|a, b| b.cmp(a));
@@ -87,13 +87,13 @@ impl Aftermath {
                 outdated.insert(row);
             }
         }
-        if outdated.len() == predictor.head.neighbourhood.len() {
+        if outdated.len() == predictor.ensemble.neighbourhood.len() {
             return Ok(0);
         }
         self.cleared.extend(&contradicted);
         if !contradicted.is_empty() {
             // How the frozen branches did before the shift no longer says how far to trust them.
-            predictor.head.ledger.retain(|tag| tag.row >= self.began);
+            predictor.ensemble.calibration.retain(|tag| tag.row >= self.began);
         }
         predictor.retain(|tag| !outdated.contains(&tag.row), monitor)
     }

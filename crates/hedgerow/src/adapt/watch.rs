@@ -6,10 +6,10 @@ use hedgerow_nn::math::argmax;
 use serde::Serialize;
 
 use super::drift::{Cause, Detector, Observation, Shift};
-use super::learn::Draft;
+use super::learn::LessonBuilder;
 use super::outdated::{Aftermath, Outcome};
 use super::tally::WatchSummary;
-use crate::blend::Opinions;
+use crate::blend::BranchScores;
 use crate::encode::Encoder;
 use crate::model::Predictor;
 use crate::{Error, Example, Id, Input, Model, Monitor, Prediction, Result, Task};
@@ -84,9 +84,9 @@ pub struct Watcher {
     detector: Detector,
     recent: VecDeque<Seen>,
     summary: WatchSummary,
-    draft: Draft,
+    draft: LessonBuilder,
     aftermath: Option<Aftermath>,
-    /// The share of the ledger's rows that the model missed.
+    /// The share of the calibration set's rows that the model missed.
     usual_error: f64,
     /// How many classes the model had at the start.
     classes: usize,
@@ -98,10 +98,12 @@ impl Watcher {
         if options.delay == 0 {
             return Err(Error::usage("the delay must be at least 1"));
         }
-        let Predictor { head, outputs, .. } = model.predictor()?;
-        let (points, responses) = (&head.ledger.points, head.ledger_responses());
-        let predictions =
-            head.decide(outputs, &Opinions { points, responses: &responses, frozen: &head.ledger.frozen() });
+        let Predictor { ensemble, outputs, .. } = model.predictor()?;
+        let (points, responses) = (&ensemble.calibration.points, ensemble.calibration_responses());
+        let predictions = ensemble.decide(
+            outputs,
+            &BranchScores { points, responses: &responses, frozen: &ensemble.calibration.frozen() },
+        );
         let (mut detector, mut missed) = (Detector::default(), 0);
         for ((vector, target), prediction) in
             points.vectors().iter_rows().zip(points.targets.iter_rows()).zip(&predictions)
@@ -119,7 +121,7 @@ impl Watcher {
             detector,
             recent: VecDeque::new(),
             summary: WatchSummary::new(outputs.task),
-            draft: Draft::default(),
+            draft: LessonBuilder::default(),
             aftermath: None,
             usual_error: missed as f64 / predictions.len().max(1) as f64,
             classes: outputs.len(),
@@ -143,10 +145,11 @@ impl Watcher {
             let inputs = &inputs[predictor.encoder.batches(&inputs).swap_remove(0)];
             let batch;
             (batch, rows) = rows.split_at(inputs.len());
-            let sighting = predictor.sight(inputs);
-            let vectors = sighting.points.vectors();
+            let encoded = predictor.encode(inputs);
+            let vectors = encoded.points.vectors();
             let first_model_row = predictor.last_row + self.draft.given() as u64 + 1;
-            let predictions = batch.iter().zip(predictor.judge(inputs, &sighting)).zip(&sighting.rows);
+            let predictions =
+                batch.iter().zip(predictor.predict_encoded(inputs, &encoded)).zip(&encoded.rows);
             for (((example, prediction), point), model_row) in predictions.zip(first_model_row..) {
                 match (prediction, point) {
                     (Ok(prediction), Ok(point)) => {
@@ -162,7 +165,7 @@ impl Watcher {
                 }
             }
             if self.options.adapt {
-                self.draft.add(batch, sighting, |_, _| ())?;
+                self.draft.add(batch, encoded, |_, _| ())?;
                 if self.draft.given() == self.options.delay {
                     self.learn(predictor, monitor)?;
                 }

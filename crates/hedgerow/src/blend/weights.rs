@@ -18,7 +18,7 @@ pub(super) struct Problem<'a> {
 
 /// What is believed of one weight before any data: a Gaussian, perhaps cut off at zero.
 #[derive(Clone, Copy)]
-pub(super) struct Belief {
+pub(super) struct WeightPrior {
     pub mean: f32,
     pub spread: f32,
     pub signed: bool,
@@ -43,17 +43,17 @@ pub(super) fn activate(loss: Loss, classes: usize, values: &mut [f32]) {
 
 impl Problem<'_> {
     /// The most probable weights.
-    pub fn solve(&self, beliefs: &[Belief]) -> Vec<f32> {
-        let mut weights: Vec<f32> = beliefs.iter().map(|belief| belief.mean).collect();
+    pub fn solve(&self, priors: &[WeightPrior]) -> Vec<f32> {
+        let mut weights: Vec<f32> = priors.iter().map(|prior| prior.mean).collect();
         let mut outputs = self.outputs(&weights);
-        let mut cost = self.cost(&weights, &outputs, beliefs);
+        let mut cost = self.cost(&weights, &outputs, priors);
         'newton: for _ in 0..30 {
-            let goal = self.newton_step(&weights, &outputs, beliefs);
+            let goal = self.newton_step(&weights, &outputs, priors);
             for fraction in (0..8).map(|halvings| 0.5f32.powi(halvings)) {
                 let trial: Vec<f32> =
                     weights.iter().zip(&goal).map(|(at, to)| at + fraction * (to - at)).collect();
                 let trial_outputs = self.outputs(&trial);
-                let gain = cost - self.cost(&trial, &trial_outputs, beliefs);
+                let gain = cost - self.cost(&trial, &trial_outputs, priors);
                 if gain > 0.0 {
                     (weights, outputs, cost) = (trial, trial_outputs, cost - gain);
                     if gain > 0.01 {
@@ -76,7 +76,7 @@ impl Problem<'_> {
         sums
     }
 
-    fn cost(&self, weights: &[f32], outputs: &[f32], beliefs: &[Belief]) -> f64 {
+    fn cost(&self, weights: &[f32], outputs: &[f32], priors: &[WeightPrior]) -> f64 {
         let surprise =
             |share: f32, chance: f32| if share > 0.0 { -share * chance.max(1e-12).ln() } else { 0.0 };
         let misfit =
@@ -90,20 +90,20 @@ impl Problem<'_> {
                         },
                 )
             });
-        let doubt = weights.iter().zip(beliefs).filter(|(_, belief)| belief.spread > 0.0);
+        let doubt = weights.iter().zip(priors).filter(|(_, prior)| prior.spread > 0.0);
         misfit.chain(doubt.map(|(weight, b)| 0.5 * f64::from((weight - b.mean) / b.spread).powi(2))).sum()
     }
 
     /// The minimum, within the bounds, of the cost's quadratic approximation at `weights`.
-    fn newton_step(&self, weights: &[f32], outputs: &[f32], beliefs: &[Belief]) -> Vec<f32> {
+    fn newton_step(&self, weights: &[f32], outputs: &[f32], priors: &[WeightPrior]) -> Vec<f32> {
         let (mut slopes, curvatures) = self.derivatives(outputs);
         let mut goal: Vec<f64> = weights.iter().map(|&weight| weight.into()).collect();
         for _ in 0..2000 {
-            for (index, belief) in beliefs.iter().enumerate().filter(|(_, belief)| belief.spread > 0.0) {
-                let stiffness = f64::from(belief.spread).powi(-2);
-                let slope = slopes[index] + stiffness * (goal[index] - f64::from(belief.mean));
+            for (index, prior) in priors.iter().enumerate().filter(|(_, prior)| prior.spread > 0.0) {
+                let stiffness = f64::from(prior.spread).powi(-2);
+                let slope = slopes[index] + stiffness * (goal[index] - f64::from(prior.mean));
                 let free = goal[index] - slope / (curvatures[index][index] + stiffness);
-                let change = if belief.signed { free } else { free.max(0.0) } - goal[index];
+                let change = if prior.signed { free } else { free.max(0.0) } - goal[index];
                 goal[index] += change;
                 slopes.iter_mut().zip(&curvatures[index]).for_each(|(slope, bend)| *slope += change * bend);
             }
@@ -165,11 +165,14 @@ mod tests {
             };
             let targets = blank.outputs(&[2.0, -1.0, 0.5]);
             let problem = Problem { targets: &targets, ..blank };
-            let free = Belief { mean: 0.0, spread: 100.0, signed: true };
+            let free = WeightPrior { mean: 0.0, spread: 100.0, signed: true };
             let found = problem.solve(&[free; 3]);
             assert!(found.iter().zip([2.0, -1.0, 0.5]).all(|(a, b)| (a - b).abs() < 0.02), "{found:?}");
-            let bounded =
-                problem.solve(&[free, Belief { signed: false, ..free }, Belief { spread: 0.0, ..free }]);
+            let bounded = problem.solve(&[
+                free,
+                WeightPrior { signed: false, ..free },
+                WeightPrior { spread: 0.0, ..free },
+            ]);
             assert_eq!(bounded[1..], [0.0, 0.0]);
         }
     }

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use super::probe::Probe;
 use super::{Content, Explanation, keep_strongest};
 use crate::identity::Identity;
-use crate::neighbours::Found;
+use crate::neighbours::Hit;
 use crate::{Example, Id, Input, Named, Stated, Target};
 
 const SHOWN: usize = 5;
@@ -67,17 +67,17 @@ fn keyed<S: Serializer>(target: &Stated, serializer: S) -> Result<S::Ok, S::Erro
 }
 
 /// Points have about unit length around their mean, so two unrelated ones lie a squared distance of 2 apart.
-pub(super) fn similarity(found: &Found) -> f32 {
+pub(super) fn similarity(found: &Hit) -> f32 {
     1.0 - found.distance / 2.0
 }
 
 /// The first of `nearest`, and those whose terms in the kernel readout and the vote are greatest.
-pub(super) fn weightiest(probe: &Probe, nearest: &[Found]) -> Vec<Neighbour> {
-    let (head, outputs) = (&probe.predictor.head, &probe.predictor.outputs);
-    let weights = head.blend.weights(head.branches.len());
-    let neighbour = |found: &Found| {
-        let (tag, target, coefficients) = head.neighbourhood.look_up(found);
-        let readout = head.neighbourhood.kernel().at(found.distance) * coefficients[probe.output];
+pub(super) fn weightiest(probe: &Probe, nearest: &[Hit]) -> Vec<Neighbour> {
+    let (ensemble, outputs) = (&probe.predictor.ensemble, &probe.predictor.outputs);
+    let weights = ensemble.blend.weights(ensemble.branches.len());
+    let neighbour = |found: &Hit| {
+        let (tag, target, coefficients) = ensemble.neighbourhood.look_up(found);
+        let readout = ensemble.neighbourhood.kernel().at(found.distance) * coefficients[probe.output];
         let vote = found.share * target[probe.output].to_f32();
         Neighbour {
             row: tag.row,

@@ -5,10 +5,10 @@ use std::ops::Range;
 use hedgerow_nn::math::argmax;
 
 use super::neighbours::similarity;
-use crate::blend::Opinions;
+use crate::blend::BranchScores;
 use crate::encode::Encoder;
 use crate::model::Predictor;
-use crate::neighbours::Found;
+use crate::neighbours::Hit;
 use crate::{Input, Prediction, Result, Task};
 
 /// One output of one model.
@@ -24,11 +24,11 @@ impl<'a> Probe<'a> {
         predictor: &'a Predictor,
         input: &Input,
         chosen: Option<usize>,
-    ) -> Result<(Self, Prediction, Vec<Found>)> {
+    ) -> Result<(Self, Prediction, Vec<Hit>)> {
         Encoder::check(predictor.encoder.kind(), &[input])?;
-        let sighting = predictor.sight(&[input]);
-        let prediction = predictor.judge(&[input], &sighting).remove(0)?;
-        let nearest = predictor.head.neighbourhood.respond(&sighting.points).nearest.remove(0);
+        let encoded = predictor.encode(&[input]);
+        let prediction = predictor.predict_encoded(&[input], &encoded).remove(0)?;
+        let nearest = predictor.ensemble.neighbourhood.respond(&encoded.points).nearest.remove(0);
         let answering =
             if predictor.outputs.task == Task::Rating { 0 } else { argmax(prediction.values().values()) };
         Ok((Self { predictor, output: chosen.unwrap_or(answering) }, prediction, nearest))
@@ -45,20 +45,24 @@ impl<'a> Probe<'a> {
     }
 
     fn measure(&self, inputs: &[Input]) -> Result<Vec<f32>> {
-        let Predictor { encoder, head, outputs, .. } = self.predictor;
+        let Predictor { encoder, ensemble, outputs, .. } = self.predictor;
         let inputs: Vec<&Input> = inputs.iter().collect();
         let mut values = Vec::with_capacity(inputs.len());
         for batch in encoder.batches(&inputs) {
-            let sighting = self.predictor.sight(&inputs[batch]);
-            sighting.rows.into_iter().try_for_each(|row| row.map(drop))?;
-            let responses = &head.neighbourhood.respond(&sighting.points);
+            let encoded = self.predictor.encode(&inputs[batch]);
+            encoded.rows.into_iter().try_for_each(|row| row.map(drop))?;
+            let responses = &ensemble.neighbourhood.respond(&encoded.points);
             if self.follows_similarity() {
                 values
                     .extend(responses.nearest.iter().map(|nearest| nearest.first().map_or(0.0, similarity)));
             } else {
-                let opinions = Opinions { points: &sighting.points, responses, frozen: &sighting.frozen };
+                let branch_scores =
+                    BranchScores { points: &encoded.points, responses, frozen: &encoded.frozen };
                 values.extend(
-                    head.decide(outputs, &opinions).iter().map(|it| it.values().values()[self.output]),
+                    ensemble
+                        .decide(outputs, &branch_scores)
+                        .iter()
+                        .map(|it| it.values().values()[self.output]),
                 );
             }
         }

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::Folded;
+use super::TokenCache;
 use crate::encode::backbone::{TokenTable, Tokenised};
 use crate::encode::ngrams::{Vocabulary, hash_pair, push_letters};
 use crate::linear::{Corpus, LANES, Linear, MOST_NGRAMS};
@@ -23,10 +23,10 @@ const EDGE: u32 = u32::MAX;
 const ALONE: u32 = u32::MAX - 1;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Grams {
+pub(crate) struct TokenNgrams {
     linear: Linear,
     #[serde(skip)]
-    folded: Folded<Token>,
+    folded: TokenCache<Token>,
 }
 
 /// All that one token adds to a text.
@@ -98,7 +98,7 @@ fn distinct(ids: &[u32], tokens: &mut Vec<u32>, pairs: &mut Vec<u32>) {
     }
 }
 
-impl Grams {
+impl TokenNgrams {
     /// The features of `texts`.
     pub fn corpus(table: &TokenTable, texts: &[&str], outputs: usize) -> Corpus {
         let parts: Vec<(Vec<u32>, Vec<u32>)> = (texts.par_iter())
@@ -146,7 +146,7 @@ impl Grams {
 
     /// The model that was fitted to a [`Self::corpus`].
     pub fn new(linear: Linear) -> Self {
-        Self { linear, folded: Folded::default() }
+        Self { linear, folded: TokenCache::default() }
     }
 
     /// Logits or standardised ratings, and the share of each text that training never saw.

@@ -15,7 +15,7 @@ use crate::{Prediction, Task};
 /// So many texts pay for a matrix product, and their scores stay in the cache.
 const CHUNK: usize = 64;
 
-/// All that a model of [`Grams`](super::Grams) and perhaps [`Windows`](super::Windows) needs to answer alone.
+/// All that a model of [`TokenNgrams`](super::TokenNgrams) and perhaps [`TokenCnn`](super::TokenCnn) needs to answer alone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Shortcut {
     familiarity: Familiarity,
@@ -34,8 +34,8 @@ impl Glance {
         let several_classes = outputs.task == Task::Class && outputs.len() > 1;
         let support = |logits: &[f32]| (0.5 + 0.5 * greatest(logits) / MARGIN).clamp(0.0, 1.0);
         let run = |branch: &Branch| match branch {
-            Branch::Windows(windows) => Some(windows.run(table, &texts)),
-            Branch::Grams(grams) => {
+            Branch::TokenCnn(windows) => Some(windows.run(table, &texts)),
+            Branch::TokenNgrams(grams) => {
                 let (logits, novelties) = grams.run(table, &texts);
                 signs = (novelties.into_iter().zip(logits.iter_rows()))
                     .map(|(novelty, logits)| [novelty, if several_classes { -support(logits) } else { 0.0 }])
@@ -51,8 +51,8 @@ impl Glance {
 impl Shortcut {
     /// Whether `branches` can answer through a shortcut.
     pub fn serves<'a>(mut branches: impl Iterator<Item = &'a Branch>) -> bool {
-        matches!(branches.next(), Some(Branch::Grams(_)))
-            && branches.all(|it| matches!(it, Branch::Windows(_)))
+        matches!(branches.next(), Some(Branch::TokenNgrams(_)))
+            && branches.all(|it| matches!(it, Branch::TokenCnn(_)))
     }
 
     /// Takes what is familiar from `held_out` texts, which `branches` never saw.

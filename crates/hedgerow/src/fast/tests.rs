@@ -44,16 +44,16 @@ fn the_folded_convolution_answers_as_the_trained_one_does() {
         weights: vec![1.0; 7],
         groups: vec![0; 7],
     };
-    let (windows, _) = Windows::train((&train, &none, Loss::Binary), None, 0, &Monitor::default()).unwrap();
+    let (windows, _) = TokenCnn::train((&train, &none, Loss::Binary), None, 0, &Monitor::default()).unwrap();
     assert_close(&windows.run(&table, &texts), &windows.run_unfolded(&train.tokens));
 }
 
 #[test]
 fn the_folded_linear_model_answers_as_the_fitted_one_does_and_knows_what_is_new() {
     let table = table();
-    let linear = Grams::corpus(&table, &TEXTS, 2).fit(Loss::Binary, &targets(), &[1.0; 7]);
-    let unfolded = Grams::corpus(&table, &TEXTS, 2).scores(&linear);
-    let grams = Grams::new(linear);
+    let linear = TokenNgrams::corpus(&table, &TEXTS, 2).fit(Loss::Binary, &targets(), &[1.0; 7]);
+    let unfolded = TokenNgrams::corpus(&table, &TEXTS, 2).scores(&linear);
+    let grams = TokenNgrams::new(linear);
     assert_close(&grams.run(&table, &table.tokenise(&TEXTS)).0, &unfolded);
     let novelties = grams.run(&table, &table.tokenise(&["good", "good people", "7 9"])).1;
     assert!(

@@ -4,21 +4,22 @@ use hedgerow_nn::math::round;
 use hedgerow_nn::{Matrix, vectorised};
 use serde::{Deserialize, Serialize};
 
-use super::Folded;
+use super::TokenCache;
 use crate::encode::backbone::{TokenTable, Tokenised};
 use crate::encode::{Layout, TokenValues, Tokens};
-use crate::network::{Epoch, Labelled, Loss, Network, Regimen, Schedule};
-use crate::regional::Maxima;
+use crate::network::{Epoch, Labelled, Loss, Network, Regularisation, Schedule};
+use crate::regional::PooledConvolution;
 use crate::{Monitor, Result};
 
-const FILTERS: usize = Maxima::FILTERS;
+const FILTERS: usize = PooledConvolution::FILTERS;
 const EPOCHS: usize = 4;
 const REFRESHING_EPOCHS: usize = 2;
 const LEARNING_RATE: f32 = 6e-3;
-const REGIMEN: Regimen = Regimen { dropout: 0.2, token_dropout: 0.25, weight_decay: 0.3 };
+const REGULARISATION: Regularisation =
+    Regularisation { dropout: 0.2, token_dropout: 0.25, weight_decay: 0.3 };
 /// So many tokens are folded at once, by one matrix product.
 const RUN: usize = 16;
-/// Folded values are 16-bit multiples of this, which halves what a text pulls through the cache.
+/// TokenCache values are 16-bit multiples of this, which halves what a text pulls through the cache.
 const UNIT: f32 = 1.0 / 256.0;
 
 /// What a token adds to each filter as the token before, in the middle and after.
@@ -28,21 +29,23 @@ struct Taps([[i16; FILTERS]; 3]);
 
 /// Filters over every three tokens, their maxima, and an output layer.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Windows {
-    network: Network<Maxima>,
+pub(crate) struct TokenCnn {
+    network: Network<PooledConvolution>,
     #[serde(skip)]
-    folded: Folded<Box<[Taps]>>,
+    folded: TokenCache<Box<[Taps]>>,
 }
 
-impl Windows {
+impl TokenCnn {
     pub fn train(
         (train, valid, loss): (&Labelled, &Labelled, Loss),
         epochs: Option<usize>,
         seed: u64,
         monitor: &Monitor,
     ) -> Result<(Self, Vec<Epoch>)> {
-        let untrained =
-            Self { network: Network::new(train, loss, seed, 0, Maxima::new), folded: Folded::default() };
+        let untrained = Self {
+            network: Network::new(train, loss, seed, 0, PooledConvolution::new),
+            folded: TokenCache::default(),
+        };
         untrained.trained((train, valid, loss), (epochs.unwrap_or(EPOCHS), LEARNING_RATE, seed), monitor)
     }
 
@@ -61,8 +64,8 @@ impl Windows {
         let batch = Schedule::batch_for(data.0, 32);
         let schedule = Schedule { name: "Training the convolution", epochs, batch, learning_rate, seed };
 
-        let (network, curve) = self.network.clone().train(data, &schedule, REGIMEN, monitor)?;
-        Ok((Self { network, folded: Folded::default() }, curve))
+        let (network, curve) = self.network.clone().train(data, &schedule, REGULARISATION, monitor)?;
+        Ok((Self { network, folded: TokenCache::default() }, curve))
     }
 
     /// Logits, or standardised ratings, on the calling thread.
@@ -103,8 +106,8 @@ impl Windows {
     fn fold(&self, table: &TokenTable, run: usize) -> Box<[Taps]> {
         let ids = Vec::from_iter((run * RUN..table.len()).take(RUN).map(|id| id as u32));
         let tokens = Tokens { values: TokenValues::Vectors(table.embed(&ids)), layout: Layout::Steps };
-        let (Network { reader, body, weights, .. }, mut read) = (&self.network, Matrix::default());
-        reader.read(&[&tokens], &mut read, &mut Vec::new());
+        let (Network { input_layer, body, weights, .. }, mut read) = (&self.network, Matrix::default());
+        input_layer.read(&[&tokens], &mut read, &mut Vec::new());
         let sums = body.convolution.fold(weights.values(), &read);
         let mut folded = vec![Taps([[0; FILTERS]; 3]); ids.len()];
         vectorised!(for (taps, sums) in folded.iter_mut().zip(sums.iter_rows()) {

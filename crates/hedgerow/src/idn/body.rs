@@ -5,7 +5,7 @@ use hedgerow_nn::layers::{Convolution, ConvolutionState, Dense, Dropout, Initial
 use serde::{Deserialize, Serialize};
 
 use crate::encode::{Layout, Tokens};
-use crate::network::{Body, Reader, token_count};
+use crate::network::{Body, InputLayer, token_count};
 
 /// The length of the representation.
 const FEATURES: usize = 128;
@@ -52,11 +52,11 @@ pub fn design(inputs: &[&Tokens], wide: bool) -> ([Size; 3], [usize; 3], Size) {
 }
 
 impl Cnn {
-    pub fn new(initialiser: &mut Initialiser, reader: &Reader, inputs: &[&Tokens]) -> Self {
-        let (kernels, filters, cells) = design(inputs, reader.is_wide());
-        let channels = [reader.width(), filters[0], filters[1]];
+    pub fn new(initialiser: &mut Initialiser, input_layer: &InputLayer, inputs: &[&Tokens]) -> Self {
+        let (kernels, filters, cells) = design(inputs, input_layer.is_wide());
+        let channels = [input_layer.width(), filters[0], filters[1]];
         let pooling = [Pooling::Halve, Pooling::Halve, Pooling::Cells(cells)];
-        let gains = [reader.deviation().recip(), 1.0, 1.0];
+        let gains = [input_layer.deviation().recip(), 1.0, 1.0];
         let convolutions = [0, 1, 2].map(|at| {
             Convolution::new(initialiser, kernels[at], (channels[at], filters[at]), pooling[at], gains[at])
         });

@@ -40,7 +40,7 @@ fn twins_are_not_each_others_neighbours() {
     let mut training = Training::new(&train, Loss::CrossEntropy, &settings);
     let model = training.finish_epoch().unwrap();
     assert!(training.maps.values().iter().all(|&value| value == 0.0));
-    // A new input is nobody's twin.
+    // A new input is nobody's near copy.
     assert!(model.run(&train.tokens).features.iter_rows().all(|row| row[row.len() - 1] > 0.0));
 }
 
@@ -74,6 +74,6 @@ fn answers_depend_on_neither_threads_nor_company() {
 fn gradients_pass_through_the_whole_cnn() {
     let toy = Toy::spikes(3, 3, 1, &Layout::Grid { rows: 5, columns: 6 }, 30);
     let train = toy.labelled();
-    let body = |initialiser: &mut _, reader: &_| Cnn::new(initialiser, reader, &train.tokens);
+    let body = |initialiser: &mut _, input_layer: &_| Cnn::new(initialiser, input_layer, &train.tokens);
     toy.assert_gradients(&Network::new(&train, Loss::Binary, 0, 0, body), None);
 }

@@ -23,8 +23,8 @@ pub(super) struct Training<'a> {
 impl<'a> Training<'a> {
     pub fn new(train: &'a Labelled, loss: Loss, settings: &'a Settings) -> Self {
         let (rows, map_width) = (train.tokens.len(), Neighbourhood::map_width(loss, train.targets.columns()));
-        let network = Network::new(train, loss, settings.seed, map_width, |initialiser, reader| {
-            Cnn::new(initialiser, reader, &train.tokens)
+        let network = Network::new(train, loss, settings.seed, map_width, |initialiser, input_layer| {
+            Cnn::new(initialiser, input_layer, &train.tokens)
         });
         Self {
             settings,

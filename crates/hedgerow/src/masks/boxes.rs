@@ -7,17 +7,17 @@ use std::ops::Range;
 use super::picture::Picture;
 
 /// Red, green, blue and roughness, each from 0 to 1.
-pub(super) type Look = [f32; 4];
+pub(super) type ColourStatistics = [f32; 4];
 
 /// A summed-area table.
-pub(super) struct Boxes {
+pub(super) struct SummedAreas {
     pub rows: usize,
     pub columns: usize,
     /// For each corner between pixels, the sums over all pixels above and to the left of it.
     sums: Vec<[u32; 4]>,
 }
 
-impl Boxes {
+impl SummedAreas {
     pub fn new(picture: &Picture) -> Self {
         let (rows, columns) = picture.size();
         let pixels = picture.pixels.as_bytes().as_chunks::<3>().0;
@@ -44,7 +44,7 @@ impl Boxes {
 
     /// The mean over a rectangle, which must lie in the picture and not be empty.
     #[inline(always)]
-    pub fn mean(&self, rows: Range<usize>, columns: Range<usize>) -> Look {
+    pub fn mean(&self, rows: Range<usize>, columns: Range<usize>) -> ColourStatistics {
         let at = |y: usize, x: usize| self.sums[y * (self.columns + 1) + x];
         let (whole, above) = (at(rows.end, columns.end), at(rows.start, columns.end));
         let (left, corner) = (at(rows.end, columns.start), at(rows.start, columns.start));
@@ -54,7 +54,7 @@ impl Boxes {
 
     /// The mean over the square of the given radius around the pixel nearest to `(y, x)`.
     #[inline(always)]
-    pub fn around(&self, y: isize, x: isize, radius: usize) -> Look {
+    pub fn around(&self, y: isize, x: isize, radius: usize) -> ColourStatistics {
         let span = |centre: isize, size: usize| {
             let centre = (centre.max(0) as usize).min(size - 1);
             centre.saturating_sub(radius)..(centre + radius + 1).min(size)
@@ -63,7 +63,7 @@ impl Boxes {
     }
 
     /// The mean over the patches within `reach` of the nearest to `(row, column)`, in a grid of `side` by `side`.
-    pub fn patches(&self, side: usize, row: isize, column: isize, reach: usize) -> Look {
+    pub fn patches(&self, side: usize, row: isize, column: isize, reach: usize) -> ColourStatistics {
         let span = |patch: isize, size: usize| {
             let patch = (patch.max(0) as usize).min(side - 1);
             patch_span(patch.saturating_sub(reach), side, size).start

@@ -15,13 +15,13 @@ pub(super) const MOST_CLASSES: usize = 1024;
 pub(super) const TOLERANCE: u16 = 24 * 257;
 
 /// A decoded mask.
-pub(super) struct Drawing {
+pub(super) struct MaskImage {
     pub width: usize,
     pub colours: Vec<Colour>,
     lossy: bool,
 }
 
-impl Drawing {
+impl MaskImage {
     pub fn open(mask: &Image) -> Result<Self> {
         let format = match mask {
             Image::File(path) => ImageReader::open(path)
@@ -85,15 +85,15 @@ impl Count {
 
 /// The colours of some masks.
 #[derive(Default)]
-pub(super) struct Census {
+pub(super) struct ColourCounts {
     counts: FxHashMap<Colour, Count>,
     pixels: u64,
     lossy: bool,
 }
 
-impl Census {
-    pub fn of(drawing: &Drawing) -> Self {
-        let Drawing { width, colours, lossy } = drawing;
+impl ColourCounts {
+    pub fn of(drawing: &MaskImage) -> Self {
+        let MaskImage { width, colours, lossy } = drawing;
         let mut counts = FxHashMap::<Colour, Count>::default();
         let rows: Vec<&[Colour]> = colours.chunks(*width).collect();
         for (y, row) in rows.iter().enumerate() {

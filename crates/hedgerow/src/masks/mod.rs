@@ -23,7 +23,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use self::palette::Palette;
-use self::picture::{BATCH, Opener};
+use self::picture::{BATCH, PictureEncoder};
 use self::score::Tally;
 pub use self::score::{ClassScore, MaskScore};
 use self::stages::Stages;
@@ -37,7 +37,8 @@ use crate::{
 /// The part of a [`Model`](crate::Model) that draws masks.
 #[derive(Serialize, Deserialize)]
 pub struct Segmenter {
-    opener: Opener,
+    #[serde(rename = "opener")]
+    encoder: PictureEncoder,
     palette: Palette,
     stages: Stages,
     training: MaskTraining,
@@ -85,7 +86,7 @@ impl Segmenter {
     /// They are made a few at a time, on all threads, as the iterator is advanced.
     pub fn predict<'a>(&'a self, images: &'a [&Image]) -> impl Iterator<Item = Result<DynamicImage>> + 'a {
         images.chunks(BATCH).flat_map(|batch| {
-            let pictures = self.opener.open(batch).into_par_iter();
+            let pictures = self.encoder.open(batch).into_par_iter();
             pictures.map(|picture| Ok(self.palette.paint(&self.stages.label(&picture?)))).collect::<Vec<_>>()
         })
     }
@@ -97,7 +98,7 @@ impl Segmenter {
         let (mut tally, mut skipped) = (Tally::new(self.palette.len()), Skipped { monitor, count: 0 });
         for batch in examples.chunks(BATCH) {
             let images = batch.iter().map(|example| Ok(parts(example)?.0)).collect::<Result<Vec<_>>>()?;
-            let tallies: Vec<_> = (batch.par_iter().zip(self.opener.open(&images)))
+            let tallies: Vec<_> = (batch.par_iter().zip(self.encoder.open(&images)))
                 .map(|(example, picture)| {
                     Tally::of_picture(example, &self.stages.label(&picture?), &self.palette)
                 })
@@ -127,7 +128,7 @@ impl Segmenter {
             format: format::VERSION,
             kind: Kind::Image,
             task: Task::Mask,
-            encoder: self.opener.name().to_owned(),
+            encoder: self.encoder.name().to_owned(),
             classes: self.palette.names(),
             training: self.training.clone(),
         }

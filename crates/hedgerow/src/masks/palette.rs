@@ -4,7 +4,7 @@ use hedgerow_nn::Matrix;
 use image::{DynamicImage, ImageBuffer, Luma, Pixel, Rgb, Rgba};
 use serde::{Deserialize, Serialize};
 
-use super::census::{Census, Colour, Drawing, TOLERANCE, distance};
+use super::census::{Colour, ColourCounts, MaskImage, TOLERANCE, distance};
 use crate::Result;
 
 /// A class number for each pixel, or one of the two marks below.
@@ -25,7 +25,7 @@ pub(super) struct Palette {
 }
 
 impl Palette {
-    pub fn new(census: &Census) -> Result<Self> {
+    pub fn new(census: &ColourCounts) -> Result<Self> {
         Ok(Self { colours: census.classes()?, blurred: census.is_blurred() })
     }
 
@@ -46,8 +46,8 @@ impl Palette {
     }
 
     /// The classes of `drawing`, stretched to `rows` by `columns` pixels.
-    pub fn read(&self, drawing: &Drawing, (rows, columns): (usize, usize)) -> Labels {
-        let blurred = self.blurred || Census::of(drawing).is_blurred();
+    pub fn read(&self, drawing: &MaskImage, (rows, columns): (usize, usize)) -> Labels {
+        let blurred = self.blurred || ColourCounts::of(drawing).is_blurred();
         let nearest = |place: usize, from: usize, to: usize| (2 * place + 1) * to / (2 * from);
         let sources: Vec<usize> = (0..columns).map(|x| nearest(x, columns, drawing.width)).collect();
         let mut last = (drawing.colours[0], self.class_of(drawing.colours[0], blurred));
@@ -122,10 +122,10 @@ mod tests {
     use super::*;
     use crate::Image;
 
-    fn saved(picture: &DynamicImage, format: ImageFormat) -> Drawing {
+    fn saved(picture: &DynamicImage, format: ImageFormat) -> MaskImage {
         let mut bytes = Cursor::new(Vec::new());
         picture.write_to(&mut bytes, format).unwrap();
-        Drawing::open(&Image::Bytes(bytes.into_inner().into())).unwrap()
+        MaskImage::open(&Image::Bytes(bytes.into_inner().into())).unwrap()
     }
 
     /// A disc of `inside` on `outside`, crossed by a line one pixel wide.
@@ -137,8 +137,8 @@ mod tests {
         })
     }
 
-    fn round_trip(drawing: &Drawing) -> Result<(Vec<String>, DynamicImage)> {
-        let palette = Palette::new(&Census::of(drawing))?;
+    fn round_trip(drawing: &MaskImage) -> Result<(Vec<String>, DynamicImage)> {
+        let palette = Palette::new(&ColourCounts::of(drawing))?;
         Ok((palette.names(), palette.paint(&palette.read(drawing, (drawing.height(), drawing.width)))))
     }
 
@@ -178,7 +178,7 @@ mod tests {
         let mut mask = figure([0u8, 255, 0].map(|level| Luma([level])));
         image::imageops::replace(&mut mask, &GrayImage::from_pixel(16, 80, Luma([100])), 80, 0);
         let drawing = saved(&DynamicImage::from(mask).blur(0.8), ImageFormat::Png);
-        let palette = Palette::new(&Census::of(&drawing)).unwrap();
+        let palette = Palette::new(&ColourCounts::of(&drawing)).unwrap();
         assert_eq!(palette.names(), ["0", "100", "255"]);
         let labels = palette.read(&drawing, (80, 96));
         assert!(labels.iter_rows().all(|row| !row[..75].contains(&1) && row[90] == 1));

@@ -7,12 +7,12 @@ use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::boxes::{Boxes, patch_span};
+use super::boxes::{SummedAreas, patch_span};
 use super::picture::Picture;
-use super::studio::Painted;
+use super::studio::LabelledPicture;
 use crate::encode::{Layout, TokenValues, Tokens};
 use crate::idn::{self, Idn};
-use crate::neighbours::{Neighbourhood, Space};
+use crate::neighbours::{FeatureSpace, Neighbourhood};
 use crate::network::{Labelled, Loss};
 use crate::train::share_of_time;
 use crate::{Error, Method, Monitor, Result, Task, TrainOptions};
@@ -20,17 +20,17 @@ use crate::{Error, Method, Monitor, Result, Task, TrainOptions};
 /// Two judges, each trained on half of every picture. The second stage learns from what each says about
 /// the other's half, and so trusts them no more than new pictures allow.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Patches([Judge; 2]);
+pub(super) struct Patches([PatchClassifier; 2]);
 
 #[derive(Clone, Serialize, Deserialize)]
-enum Judge {
-    Kernel(Space, Neighbourhood),
+enum PatchClassifier {
+    Kernel(FeatureSpace, Neighbourhood),
     Idn(Box<Idn>),
 }
 
 impl Patches {
     pub fn fit(
-        train: &[&Painted],
+        train: &[&LabelledPicture],
         classes: usize,
         options: &TrainOptions,
         monitor: &Monitor,
@@ -40,14 +40,14 @@ impl Patches {
             _ => 1400,
         };
         let judge = |half: usize, monitor: &Monitor| {
-            let lesson = Lesson::draw(train, half, classes, count, options.seed)?;
-            Judge::fit(lesson, options, monitor)
+            let lesson = PatchSample::draw(train, half, classes, count, options.seed)?;
+            PatchClassifier::fit(lesson, options, monitor)
         };
         Ok(Self([judge(0, &share_of_time(monitor, 2))?, judge(1, monitor)?]))
     }
 
     /// The shares in a new picture, a row per patch.
-    pub fn shares(&self, picture: &Picture, boxes: &Boxes) -> Matrix {
+    pub fn shares(&self, picture: &Picture, boxes: &SummedAreas) -> Matrix {
         let features = describe(picture, boxes, 0..picture.tokens.rows());
         let [mut shares, other] = self.0.each_ref().map(|judge| judge.shares(&features));
         shares
@@ -59,7 +59,7 @@ impl Patches {
     }
 
     /// The shares in the training picture at `place`, each from the judge that did not learn from that patch.
-    pub fn unseen_shares(&self, picture: &Picture, boxes: &Boxes, place: usize) -> Matrix {
+    pub fn unseen_shares(&self, picture: &Picture, boxes: &SummedAreas, place: usize) -> Matrix {
         let patches = 0..picture.tokens.rows();
         let half = |patch: usize| half_of(place, patch, picture.side());
         let answers = [0, 1].map(|judged| {
@@ -77,7 +77,7 @@ fn half_of(place: usize, patch: usize, side: usize) -> usize {
 }
 
 /// A row for each of `patches`: its token, the looks of the patches around it at two scales, and its place.
-fn describe(picture: &Picture, boxes: &Boxes, patches: impl Iterator<Item = usize>) -> Matrix {
+fn describe(picture: &Picture, boxes: &SummedAreas, patches: impl Iterator<Item = usize>) -> Matrix {
     const SURROUNDINGS: usize = 4 * (2 * 9 + 1 + 1);
     let side = picture.side();
     let describe = |patch: usize| {
@@ -96,18 +96,24 @@ fn describe(picture: &Picture, boxes: &Boxes, patches: impl Iterator<Item = usiz
 }
 
 /// The patches that a judge learns from, in random order.
-struct Lesson {
+struct PatchSample {
     features: Matrix,
     shares: Matrix,
     /// The quarter of a picture that each came from. Patches so close do not vouch for each other.
     groups: Vec<u64>,
 }
 
-impl Lesson {
+impl PatchSample {
     /// Draws at most `count` patches from one half, favouring rare classes and borders.
-    fn draw(train: &[&Painted], half: usize, classes: usize, count: usize, seed: u64) -> Result<Self> {
+    fn draw(
+        train: &[&LabelledPicture],
+        half: usize,
+        classes: usize,
+        count: usize,
+        seed: u64,
+    ) -> Result<Self> {
         let side = train[0].picture.side();
-        let patches_of = |(place, painted): (usize, &&Painted)| -> Vec<_> {
+        let patches_of = |(place, painted): (usize, &&LabelledPicture)| -> Vec<_> {
             let patches = (0..side * side).filter(|&patch| half_of(place, patch, side) == half);
             patches.map(|patch| (place, patch, true_shares(painted, patch, classes))).collect()
         };
@@ -133,7 +139,8 @@ impl Lesson {
         let mut rows: Vec<_> = (chosen.par_chunk_by(|a, b| a.0 == b.0))
             .flat_map_iter(|patches| {
                 let picture = &train[patches[0].0].picture;
-                let features = describe(picture, &Boxes::new(picture), patches.iter().map(|patch| patch.1));
+                let features =
+                    describe(picture, &SummedAreas::new(picture), patches.iter().map(|patch| patch.1));
                 patches.iter().enumerate().map(move |(row, &patch)| (features.row(row).to_vec(), patch))
             })
             .collect();
@@ -155,7 +162,11 @@ impl Lesson {
 }
 
 /// The classes in a patch, each with its share of the labelled pixels.
-fn true_shares(Painted { picture, labels, .. }: &Painted, patch: usize, classes: usize) -> Vec<(usize, f32)> {
+fn true_shares(
+    LabelledPicture { picture, labels, .. }: &LabelledPicture,
+    patch: usize,
+    classes: usize,
+) -> Vec<(usize, f32)> {
     let side = picture.side();
     let columns = patch_span(patch % side, side, labels.columns());
     let mut counts = vec![0.0; classes];
@@ -173,9 +184,9 @@ fn true_shares(Painted { picture, labels, .. }: &Painted, patch: usize, classes:
         .collect()
 }
 
-impl Judge {
+impl PatchClassifier {
     fn fit(
-        Lesson { features, shares, groups }: Lesson,
+        PatchSample { features, shares, groups }: PatchSample,
         options: &TrainOptions,
         monitor: &Monitor,
     ) -> Result<Self> {
@@ -192,11 +203,11 @@ impl Judge {
             let (idn, _) = Idn::train(&train, &Labelled::default(), Loss::CrossEntropy, &settings, monitor)?;
             return Ok(Self::Idn(Box::new(idn)));
         }
-        let space = Space::fit(&features, None);
+        let space = FeatureSpace::fit(&features, None);
         let mut points = space.place(features);
         points.targets = shares.map(f16::from_f32);
         for ((tag, group), row) in points.tags.iter_mut().zip(groups).zip(1..) {
-            (tag.content, tag.twin, tag.row, tag.group) = (row, row, row, group);
+            (tag.content, tag.fingerprint, tag.row, tag.group) = (row, row, row, group);
         }
         // Shares are numbers to be matched, as ratings are.
         let mut neighbourhood = Neighbourhood::fit(points, Task::Rating, monitor)?;

@@ -49,12 +49,12 @@ impl Picture {
 
 /// How pictures are opened.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Opener {
+pub(super) struct PictureEncoder {
     backbone: Option<ImageBackbone>,
     image_size: usize,
 }
 
-impl Opener {
+impl PictureEncoder {
     pub fn new(options: &TrainOptions, monitor: &Monitor) -> Result<Self> {
         let image_size = options.image_size.unwrap_or(options.preset.image_size());
         if !(2 * PATCH..=LARGEST_SIZE).contains(&image_size) {

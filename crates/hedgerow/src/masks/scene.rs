@@ -3,7 +3,7 @@
 
 use hedgerow_nn::{Matrix, vectorised};
 
-use super::boxes::{Boxes, Look};
+use super::boxes::{ColourStatistics, SummedAreas};
 
 /// The radii of the squares around a pixel that it is compared with.
 const RADII: [usize; 6] = [1, 2, 4, 8, 16, 40];
@@ -13,17 +13,17 @@ const SIDES: [(isize, isize); 4] = [(-1, 0), (0, -1), (0, 1), (1, 0)];
 const LOOKS: usize = 1 + RADII.len() + SIDES.len() + 3;
 
 /// A picture with the first stage's shares.
-pub(super) struct Scene {
-    pub boxes: Boxes,
+pub(super) struct PixelFeatures {
+    pub boxes: SummedAreas,
     side: usize,
     shares: Matrix,
-    patch_looks: Vec<Look>,
-    whole: Look,
+    patch_looks: Vec<ColourStatistics>,
+    whole: ColourStatistics,
 }
 
-impl Scene {
+impl PixelFeatures {
     /// `shares` has a row for each patch of a square grid.
-    pub fn new(boxes: Boxes, shares: Matrix) -> Self {
+    pub fn new(boxes: SummedAreas, shares: Matrix) -> Self {
         let side = shares.rows().isqrt();
         let look = |patch: usize| boxes.patches(side, (patch / side) as isize, (patch % side) as isize, 0);
         let (patch_looks, whole) = ((0..side * side).map(look).collect(), boxes.patches(side, 0, 0, side));
@@ -51,9 +51,10 @@ impl Scene {
     }
 
     #[inline(always)]
-    fn looks(&self, y: isize, x: isize, out: &mut [Look]) -> Look {
+    fn looks(&self, y: isize, x: isize, out: &mut [ColourStatistics]) -> ColourStatistics {
         let own = self.boxes.around(y, x, 0);
-        let contrast = |other: Look| [other[0] - own[0], other[1] - own[1], other[2] - own[2], other[3]];
+        let contrast =
+            |other: ColourStatistics| [other[0] - own[0], other[1] - own[1], other[2] - own[2], other[3]];
         let (squares, rest) = out.split_at_mut(RADII.len());
         for (out, radius) in squares.iter_mut().zip(RADII) {
             *out = contrast(self.boxes.around(y, x, radius));
@@ -74,7 +75,7 @@ impl Scene {
     /// Interpolates the shares twice: by distance alone, and by likeness of colour too, which lets them
     /// stop at edges (joint bilateral upsampling; Kopf and others 2007).
     #[inline(always)]
-    fn spread_shares(&self, y: usize, x: usize, own: Look, out: &mut [f32]) {
+    fn spread_shares(&self, y: usize, x: usize, own: ColourStatistics, out: &mut [f32]) {
         let (rows, columns) = (self.taps(y, self.boxes.rows), self.taps(x, self.boxes.columns));
         let (mut patches, mut near, mut alike) = ([0; 16], [0.0; 16], [0.0; 16]);
         for tap in 0..16 {

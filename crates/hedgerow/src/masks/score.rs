@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::census::Drawing;
+use super::census::MaskImage;
 use super::palette::{Labels, Palette, UNSURE};
 use crate::{Example, Result};
 
@@ -59,7 +59,7 @@ impl Tally {
     /// Compares `predicted` with the mask of `example`.
     pub fn of_picture(example: &Example, predicted: &Labels, palette: &Palette) -> Result<Self> {
         let size = (predicted.rows(), predicted.columns());
-        Ok(Self::of(&palette.read(&Drawing::open_for(example, size)?, size), predicted, palette.len()))
+        Ok(Self::of(&palette.read(&MaskImage::open_for(example, size)?, size), predicted, palette.len()))
     }
 
     fn of(truth: &Labels, predicted: &Labels, classes: usize) -> Self {

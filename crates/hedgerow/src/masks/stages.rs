@@ -7,13 +7,13 @@ use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::boxes::Boxes;
+use super::boxes::SummedAreas;
 use super::network::{Activations, PixelNetwork, Sample};
 use super::palette::Labels;
 use super::patches::Patches;
 use super::picture::Picture;
-use super::scene::Scene;
-use super::studio::Painted;
+use super::scene::PixelFeatures;
+use super::studio::LabelledPicture;
 use crate::train::share_of_time;
 use crate::{Monitor, Result, TrainOptions};
 
@@ -29,23 +29,24 @@ pub(super) struct Stages {
 
 impl Stages {
     pub fn fit(
-        train: &[&Painted],
+        train: &[&LabelledPicture],
         classes: usize,
         options: &TrainOptions,
         monitor: &Monitor,
     ) -> Result<Self> {
         let (patches, seed) =
             (Patches::fit(train, classes, options, &share_of_time(monitor, 3))?, options.seed);
-        let quota = SAMPLE.0.min(SAMPLE.1 / Scene::width(classes)).div_ceil(train.len());
-        let mut sample = Sample { features: Matrix::zeros(0, Scene::width(classes)), targets: Vec::new() };
+        let quota = SAMPLE.0.min(SAMPLE.1 / PixelFeatures::width(classes)).div_ceil(train.len());
+        let mut sample =
+            Sample { features: Matrix::zeros(0, PixelFeatures::width(classes)), targets: Vec::new() };
         monitor.stage("Choosing pixels", train.len());
         let (sampling, places) = (share_of_time(monitor, 2), Vec::from_iter(0..train.len()));
         for places in places.chunks(32) {
             let draw = |&place: &usize| {
-                let (painted, boxes) = (train[place], Boxes::new(&train[place].picture));
+                let (painted, boxes) = (train[place], SummedAreas::new(&train[place].picture));
                 let shares = patches.unseen_shares(&painted.picture, &boxes, place);
                 let rng = &mut Rng::seed_from_u64(seed.wrapping_add(place as u64));
-                draw_pixels(painted, &Scene::new(boxes, shares), classes, quota, rng)
+                draw_pixels(painted, &PixelFeatures::new(boxes, shares), classes, quota, rng)
             };
             for part in places.par_iter().map(draw).collect::<Vec<_>>() {
                 sample.features.append(&part.features);
@@ -63,9 +64,9 @@ impl Stages {
     pub fn label(&self, picture: &Picture) -> Labels {
         /// Rows at the working size that are classified in one go.
         const BAND: usize = 32;
-        let boxes = Boxes::new(picture);
+        let boxes = SummedAreas::new(picture);
         let shares = self.patches.shares(picture, &boxes);
-        let scene = Scene::new(boxes, shares);
+        let scene = PixelFeatures::new(boxes, shares);
         let ((rows, columns), (full_rows, full_columns)) = (picture.size(), picture.full_size);
         let (down, across) = (sources(full_rows, rows), sources(full_columns, columns));
         let band = (BAND * full_rows).div_ceil(rows);
@@ -88,7 +89,7 @@ impl Stages {
     }
 
     /// For each of `rows`, the probability of each class at each pixel.
-    fn probabilities(&self, scene: &Scene, rows: std::ops::Range<usize>) -> Matrix {
+    fn probabilities(&self, scene: &PixelFeatures, rows: std::ops::Range<usize>) -> Matrix {
         const CHUNK: usize = 256;
         let columns = scene.boxes.columns;
         let mut out = Matrix::zeros(rows.len(), columns * self.classes);
@@ -96,7 +97,7 @@ impl Stages {
         let mut activations = Activations::default();
         for out in out.values_mut().chunks_mut(CHUNK * self.classes) {
             let count = out.len() / self.classes;
-            reshape(&mut activations[0], count, Scene::width(self.classes));
+            reshape(&mut activations[0], count, PixelFeatures::width(self.classes));
             scene.describe(pixels.by_ref().take(count), &mut activations[0]);
             self.network.forward(&mut activations);
             out.copy_from_slice(activations[3].values());
@@ -123,7 +124,13 @@ fn mix(out: &mut [f32], first: &[f32], second: &[f32], share: f32) {
 
 /// Draws about `quota` pixels, mostly where the first stage errs and along borders. Each is weighted by the
 /// inverse of its chance, so that the loss is still that of the whole picture.
-fn draw_pixels(painted: &Painted, scene: &Scene, classes: usize, quota: usize, rng: &mut Rng) -> Sample {
+fn draw_pixels(
+    painted: &LabelledPicture,
+    scene: &PixelFeatures,
+    classes: usize,
+    quota: usize,
+    rng: &mut Rng,
+) -> Sample {
     const BORDER: usize = 2;
     let labels = &painted.labels;
     let (rows, columns) = (labels.rows(), labels.columns());
@@ -148,7 +155,7 @@ fn draw_pixels(painted: &Painted, scene: &Scene, classes: usize, quota: usize, r
             targets.push((labels.row(y)[x], painted.example.weight / (chance * (rows * columns) as f32)));
         }
     }
-    let mut features = Matrix::zeros(chosen.len(), Scene::width(classes));
+    let mut features = Matrix::zeros(chosen.len(), PixelFeatures::width(classes));
     scene.describe(chosen.into_iter(), &mut features);
     Sample { features, targets }
 }

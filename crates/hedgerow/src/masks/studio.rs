@@ -4,45 +4,45 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::census::{Census, Drawing};
+use super::census::{ColourCounts, MaskImage};
 use super::palette::{Labels, Palette};
 use super::parts;
-use super::picture::{BATCH, Opener, Picture};
-use crate::train::{Pending, Skipped, share_of_time, usable};
+use super::picture::{BATCH, Picture, PictureEncoder};
+use crate::train::{Skipped, Usable, share_of_time, usable};
 use crate::{Dataset, Error, Example, Method, Monitor, Result, TrainOptions};
 
 /// The most that the opened pictures may take. Both stages learn from samples, which more would not improve.
 const MOST_BYTES: usize = 1 << 30;
 
 /// An opened picture with its true classes at the working size.
-pub(super) struct Painted<'a> {
+pub(super) struct LabelledPicture<'a> {
     pub example: &'a Example,
     pub picture: Picture,
     pub labels: Labels,
     /// The hash of the picture's content.
-    pub twin: u64,
+    pub fingerprint: u64,
 }
 
 /// All that is done once, however many fits follow.
-pub(super) struct Studio<'a> {
+pub(super) struct MaskDataset<'a> {
     pub options: &'a TrainOptions,
-    pub opener: Opener,
+    pub encoder: PictureEncoder,
     pub palette: Palette,
     /// In an order that is random but does not depend on the order that they came in.
-    pub train: Vec<Painted<'a>>,
-    pub given_validation: Vec<Painted<'a>>,
+    pub train: Vec<LabelledPicture<'a>>,
+    pub given_validation: Vec<LabelledPicture<'a>>,
     /// The caller's monitor, with the deadline that the time limit sets.
     pub monitor: Monitor,
 }
 
-impl<'a> Studio<'a> {
+impl<'a> MaskDataset<'a> {
     pub fn new(dataset: &'a Dataset, options: &'a TrainOptions, monitor: &Monitor) -> Result<Self> {
         if options.method == Method::Regional || options.word_vectors.is_some() {
             return Err(Error::usage("masks take neither --method regional nor --word-vectors")
                 .with_help("use --method blend or --method idn"));
         }
         options.check(dataset.schema.kind)?;
-        let opener = Opener::new(options, monitor)?;
+        let encoder = PictureEncoder::new(options, monitor)?;
         let monitor = monitor.until(options.time_limit.and_then(|limit| Instant::now().checked_add(limit)));
         let mut skipped = Skipped { monitor: &monitor, count: 0 };
         let all: Vec<&Example> = dataset.examples.iter().chain(&options.validation).collect();
@@ -51,13 +51,14 @@ impl<'a> Studio<'a> {
 
         // The masks come first, so that a fault in their colours does not wait for the encoding.
         let (census, readable) =
-            take_census(&pending, training_rows, &mut skipped, &share_of_time(&monitor, 8))?;
+            count_colours(&pending, training_rows, &mut skipped, &share_of_time(&monitor, 8))?;
         let palette = Palette::new(&census)?;
         if census.is_blurred() {
             monitor.note("The masks are compressed or anti-aliased, so stray shades join the nearest class.");
         }
         let (train, given_validation) = Default::default();
-        let mut studio = Self { options, opener, palette, train, given_validation, monitor: monitor.clone() };
+        let mut studio =
+            Self { options, encoder, palette, train, given_validation, monitor: monitor.clone() };
         let bytes = studio.open(&readable, training_rows, &mut skipped, &share_of_time(&monitor, 2))?;
 
         let (opened, total) = (studio.train.len() + studio.given_validation.len(), pending.len());
@@ -77,7 +78,7 @@ impl<'a> Studio<'a> {
     /// Opens pictures until time or memory runs out, and returns the bytes that they take.
     fn open(
         &mut self,
-        pending: &[&Pending<'a>],
+        pending: &[&Usable<'a>],
         training_rows: usize,
         skipped: &mut Skipped,
         monitor: &Monitor,
@@ -87,13 +88,21 @@ impl<'a> Studio<'a> {
         for batch in pending.chunks(BATCH) {
             let images = batch.iter().map(|it| Ok(parts(it.example)?.0)).collect::<Result<Vec<_>>>()?;
             // A broken picture is skipped, but a mask of another shape means that the pairs are wrong.
-            let pictures = (batch.iter().zip(self.opener.open(&images))).filter_map(|(it, picture)| {
+            let pictures = (batch.iter().zip(self.encoder.open(&images))).filter_map(|(it, picture)| {
                 Some((it, picture.map_err(|error| skipped.add(it.example, &error)).ok()?))
             });
-            let paint = |(it, picture): (&&Pending<'a>, Picture)| {
+            let paint = |(it, picture): (&&Usable<'a>, Picture)| {
                 let labels =
-                    self.palette.read(&Drawing::open_for(it.example, picture.full_size)?, picture.size());
-                Ok((it.index, Painted { example: it.example, picture, labels, twin: it.identity.twin }))
+                    self.palette.read(&MaskImage::open_for(it.example, picture.full_size)?, picture.size());
+                Ok((
+                    it.index,
+                    LabelledPicture {
+                        example: it.example,
+                        picture,
+                        labels,
+                        fingerprint: it.identity.fingerprint,
+                    },
+                ))
             };
             for result in Vec::from_iter(pictures).into_par_iter().map(paint).collect::<Vec<Result<_>>>() {
                 let (index, painted) = result?;
@@ -114,16 +123,16 @@ impl<'a> Studio<'a> {
 }
 
 /// Counts the colours of the training masks, and gives the examples whose masks were read in time.
-fn take_census<'p, 'a>(
-    pending: &'p [Pending<'a>],
+fn count_colours<'p, 'a>(
+    pending: &'p [Usable<'a>],
     training_rows: usize,
     skipped: &mut Skipped,
     monitor: &Monitor,
-) -> Result<(Census, Vec<&'p Pending<'a>>)> {
+) -> Result<(ColourCounts, Vec<&'p Usable<'a>>)> {
     monitor.stage("Reading masks", pending.len());
-    let (mut census, mut readable) = (Census::default(), Vec::new());
+    let (mut census, mut readable) = (ColourCounts::default(), Vec::new());
     for batch in pending.chunks(BATCH) {
-        let count = |it: &Pending| Ok(Census::of(&Drawing::open(parts(it.example)?.1)?));
+        let count = |it: &Usable| Ok(ColourCounts::of(&MaskImage::open(parts(it.example)?.1)?));
         for (it, own) in batch.iter().zip(batch.par_iter().map(count).collect::<Vec<_>>()) {
             let Ok(own) = own.map_err(|error| skipped.add(it.example, &error)) else { continue };
             readable.push(it);

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::score::{MaskScore, Tally};
 use super::stages::Stages;
-use super::studio::{Painted, Studio};
+use super::studio::{LabelledPicture, MaskDataset};
 use super::{MaskTraining, Segmenter};
 use crate::neighbours::Tag;
 use crate::train::{Spread, announce_folds, assign_groups, share_of_time};
@@ -16,14 +16,14 @@ use crate::{Dataset, Example, Monitor, Result, TrainOptions};
 const VALIDATION_FOLDS: usize = 6;
 
 /// Pictures to fit on, and pictures to judge the fit by.
-type Split<'s, 'a> = (Vec<&'s Painted<'a>>, Vec<&'s Painted<'a>>);
+type Split<'s, 'a> = (Vec<&'s LabelledPicture<'a>>, Vec<&'s LabelledPicture<'a>>);
 
-impl<'a> Studio<'a> {
-    /// Up to `count` splits that keep twins and groups together, and how they were made.
+impl<'a> MaskDataset<'a> {
+    /// Up to `count` splits that keep near copies and groups together, and how they were made.
     fn folds(&self, count: usize) -> (Vec<Split<'_, 'a>>, &'static str) {
         let examples: Vec<&Example> = self.train.iter().map(|painted| painted.example).collect();
         let mut tags: Vec<Tag> =
-            self.train.iter().map(|it| Tag { twin: it.twin, ..Tag::default() }).collect();
+            self.train.iter().map(|it| Tag { fingerprint: it.fingerprint, ..Tag::default() }).collect();
         let forward = assign_groups(&examples, &mut tags);
         let folds: Vec<usize> = if forward {
             // The groups are stretches of time, in order. The first fold is only ever trained on.
@@ -56,17 +56,18 @@ impl<'a> Studio<'a> {
         (splits.filter(|(train, test)| !train.is_empty() && !test.is_empty()).collect(), how)
     }
 
-    fn fit(&self, train: &[&Painted], monitor: &Monitor) -> Result<Stages> {
+    fn fit(&self, train: &[&LabelledPicture], monitor: &Monitor) -> Result<Stages> {
         Stages::fit(train, self.palette.len(), self.options, monitor)
     }
 
     /// Scores `stages` on `test`, or on as much of it as there is time for.
-    fn judge(&self, stages: &Stages, test: &[&Painted], monitor: &Monitor) -> Result<Tally> {
+    fn judge(&self, stages: &Stages, test: &[&LabelledPicture], monitor: &Monitor) -> Result<Tally> {
         monitor.stage("Validating", test.len());
         let mut tally = Tally::new(self.palette.len());
         for batch in test.chunks(rayon::current_num_threads()) {
-            let judge =
-                |it: &&Painted| Tally::of_picture(it.example, &stages.label(&it.picture), &self.palette);
+            let judge = |it: &&LabelledPicture| {
+                Tally::of_picture(it.example, &stages.label(&it.picture), &self.palette)
+            };
             batch.par_iter().map(judge).collect::<Result<Vec<_>>>()?.iter().for_each(|own| tally.add(own));
             monitor.advance(batch.len())?;
             if monitor.out_of_time() {
@@ -85,10 +86,11 @@ impl<'a> Studio<'a> {
 }
 
 pub(super) fn train(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Result<Segmenter> {
-    let studio = Studio::new(dataset, options, monitor)?;
+    let studio = MaskDataset::new(dataset, options, monitor)?;
     let (monitor, all) = (&studio.monitor, Vec::from_iter(&studio.train));
-    let is_new = |given: &&Painted| all.iter().all(|painted| painted.twin != given.twin);
-    let given: Vec<&Painted> = studio.given_validation.iter().filter(is_new).collect();
+    let is_new =
+        |given: &&LabelledPicture| all.iter().all(|painted| painted.fingerprint != given.fingerprint);
+    let given: Vec<&LabelledPicture> = studio.given_validation.iter().filter(is_new).collect();
     let (mut folds, how) = studio.folds(VALIDATION_FOLDS);
     let mut examples = all.len();
     let (stages, tally, validated_by) = if !given.is_empty() {
@@ -109,7 +111,7 @@ pub(super) fn train(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor
     let validation = tally.map(|tally| tally.score(studio.palette.names()));
     let (method, seed) = (options.method, options.seed);
     let training = MaskTraining { method, seed, examples, validated_by, validation };
-    Ok(Segmenter { opener: studio.opener, palette: studio.palette, stages, training })
+    Ok(Segmenter { encoder: studio.encoder, palette: studio.palette, stages, training })
 }
 
 /// The result of [`crossval`].
@@ -131,7 +133,7 @@ pub fn crossval(
     monitor: &Monitor,
 ) -> Result<MaskCrossValidation> {
     options.check_folds(folds)?;
-    let studio = Studio::new(dataset, options, monitor)?;
+    let studio = MaskDataset::new(dataset, options, monitor)?;
     let (splits, split) = studio.folds(folds.min(studio.train.len()));
     announce_folds(splits.len(), folds, monitor)?;
     let (mut pooled, mut headlines) = (Tally::new(studio.palette.len()), Vec::new());

@@ -55,9 +55,9 @@ pub struct BranchInfo {
 
 impl Info {
     pub(super) fn new(model: &Model, predictor: &Predictor) -> Self {
-        let Predictor { outputs, head, .. } = predictor;
+        let Predictor { outputs, ensemble, .. } = predictor;
         let mut counts = vec![0; outputs.len()];
-        for (_, target) in head.neighbourhood.entries() {
+        for (_, target) in ensemble.neighbourhood.entries() {
             if outputs.task == Task::Rating {
                 counts
                     .iter_mut()
@@ -67,12 +67,13 @@ impl Info {
                 labels_in(target).for_each(|label| counts[label] += 1);
             }
         }
-        let kernel = head.neighbourhood.kernel();
+        let kernel = ensemble.neighbourhood.kernel();
         let readout = format!("kernel readout, sharpness {}, ridge {}", kernel.sharpness, kernel.ridge);
-        let names =
-            [readout, "neighbours' vote".into()].into_iter().chain(head.branches.iter().map(|it| it.name()));
+        let names = [readout, "neighbours' vote".into()]
+            .into_iter()
+            .chain(ensemble.branches.iter().map(|it| it.name()));
         let branches = names
-            .zip(head.blend.weights(head.branches.len()))
+            .zip(ensemble.blend.weights(ensemble.branches.len()))
             .map(|(name, weight)| BranchInfo { name, weight });
         Self {
             format: format::VERSION,
@@ -87,8 +88,8 @@ impl Info {
                 .zip(counts)
                 .map(|(name, examples)| OutputInfo { name: name.clone(), examples })
                 .collect(),
-            stored_examples: head.neighbourhood.len(),
-            taught_examples: predictor.last_row - head.last_trained_row,
+            stored_examples: ensemble.neighbourhood.len(),
+            taught_examples: predictor.last_row - ensemble.last_trained_row,
             branches: branches.filter(|branch| branch.weight > 0.0).collect(),
             training: predictor.training.clone(),
         }

@@ -12,11 +12,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::file::ModelFile;
 pub use self::info::{BranchInfo, Info, OutputInfo};
-pub(crate) use self::predictor::{Predictor, Sighting};
+pub(crate) use self::predictor::{EncodedBatch, Predictor};
 use crate::masks::{Segmenter, not_for_masks};
 use crate::read::{Dataset, Schema};
 use crate::store::{disk, format};
-use crate::train::{self, Outcome, Prepared, Skipped};
+use crate::train::{self, EncodedDataset, Outcome, Skipped};
 use crate::{Evaluation, Example, Input, Monitor, Prediction, Result, Task, TrainOptions};
 
 /// A trained model: all that prediction needs, the backbone included, and no training text or pixels.
@@ -55,10 +55,11 @@ impl Model {
     }
 
     pub(crate) fn assemble(schema: &Schema, outcome: Outcome) -> (Self, Vec<(usize, Prediction)>) {
-        let Outcome { prepared, head, training, validation } = outcome;
-        let (Prepared { outputs, encoder, space, .. }, last_row) = (prepared, head.last_trained_row);
+        let Outcome { prepared, ensemble, training, validation } = outcome;
+        let (EncodedDataset { outputs, encoder, space, .. }, last_row) =
+            (prepared, ensemble.last_trained_row);
         let predictor =
-            Predictor { outputs, encoder, space, head, training, last_row, changes_since_calibration: 0 };
+            Predictor { outputs, encoder, space, ensemble, training, last_row, changes_since_calibration: 0 };
         (Self { schema: schema.clone(), body: Body::Predictor(predictor.into()) }, validation)
     }
 

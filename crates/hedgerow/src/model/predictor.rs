@@ -1,4 +1,4 @@
-//! The model for classes, labels and ratings: an encoder, a space and a head.
+//! The model for classes, labels and ratings: an encoder, a space and an ensemble.
 
 use std::sync::Arc;
 
@@ -8,17 +8,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::encode::{Encoder, Tokens};
 use crate::identity::Identity;
-use crate::neighbours::{Points, Space};
+use crate::neighbours::{FeatureSpace, Points};
 use crate::outputs::Outputs;
-use crate::train::{Branch, Head, Training};
+use crate::train::{Branch, Ensemble, Training};
 use crate::{Input, Prediction, Result};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Predictor {
     pub outputs: Outputs,
     pub encoder: Arc<Encoder>,
-    pub space: Space,
-    pub head: Head,
+    pub space: FeatureSpace,
+    #[serde(rename = "head")]
+    pub ensemble: Ensemble,
     pub training: Training,
     /// The row number of the last example given, in training or since.
     pub last_row: u64,
@@ -27,7 +28,7 @@ pub(crate) struct Predictor {
 }
 
 /// What the frozen parts of a model make of some inputs.
-pub(crate) struct Sighting {
+pub(crate) struct EncodedBatch {
     /// A point for each input that could be encoded.
     pub points: Points,
     /// Each frozen branch's logits for those points.
@@ -38,8 +39,8 @@ pub(crate) struct Sighting {
 
 impl Predictor {
     /// Encodes one batch of inputs of the model's kind.
-    pub fn sight(&self, inputs: &[&Input]) -> Sighting {
-        let branches = &self.head.branches;
+    pub fn encode(&self, inputs: &[&Input]) -> EncodedBatch {
+        let branches = &self.ensemble.branches;
         let features = self.encoder.encode(inputs, branches.iter().any(Branch::needs_tokens));
         let identities: Vec<_> =
             inputs.par_iter().with_min_len(64).map(|input| Identity::of(input)).collect();
@@ -60,27 +61,28 @@ impl Predictor {
         let (mut points, frozen) =
             rayon::join(|| self.space.place(pooled), || branches.par_iter().map(run).collect());
         for (tag, identity) in points.tags.iter_mut().zip(identities) {
-            (tag.content, tag.twin, tag.group) = (identity.content, identity.twin, identity.twin);
+            (tag.content, tag.fingerprint, tag.group) =
+                (identity.content, identity.fingerprint, identity.fingerprint);
         }
 
-        Sighting { points, frozen, rows }
+        EncodedBatch { points, frozen, rows }
     }
 
-    /// The predictions for `inputs`, of which `sighting` was made.
-    pub fn judge(&self, inputs: &[&Input], sighting: &Sighting) -> Vec<Result<Prediction>> {
+    /// The predictions for `inputs`, of which `encoded` was made.
+    pub fn predict_encoded(&self, inputs: &[&Input], encoded: &EncodedBatch) -> Vec<Result<Prediction>> {
         if let Some(predictions) = self.predict_by_shortcut(inputs) {
             return predictions;
         }
         let mut predictions =
-            self.head.predict(&self.outputs, &sighting.points, &sighting.frozen).into_iter();
+            self.ensemble.predict(&self.outputs, &encoded.points, &encoded.frozen).into_iter();
         let next = |(row, input): (&Result<usize>, &&Input)| {
             row.clone().map(|_| unless_blank(input, predictions.next().expect("a prediction for each point")))
         };
-        sighting.rows.iter().zip(inputs).map(next).collect()
+        encoded.rows.iter().zip(inputs).map(next).collect()
     }
 
     fn predict_by_shortcut(&self, inputs: &[&Input]) -> Option<Vec<Result<Prediction>>> {
-        let predictions = self.head.predict_by_shortcut(&self.outputs, &self.encoder, inputs)?;
+        let predictions = self.ensemble.predict_by_shortcut(&self.outputs, &self.encoder, inputs)?;
         Some(
             inputs
                 .iter()
@@ -94,7 +96,7 @@ impl Predictor {
         Encoder::check(self.encoder.kind(), inputs)?;
         Ok(self.predict_by_shortcut(inputs).unwrap_or_else(|| {
             let batches = self.encoder.batches(inputs).into_iter().map(|batch| &inputs[batch]);
-            batches.flat_map(|batch| self.judge(batch, &self.sight(batch))).collect()
+            batches.flat_map(|batch| self.predict_encoded(batch, &self.encode(batch))).collect()
         }))
     }
 }

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::factor::{Factor, PANEL};
-use super::points::{Points, Ruler};
+use super::points::{Points, QueryBlock};
 use super::search::{KEY_TILE, Shortlist};
 use crate::{Error, ErrorKind, Monitor, Result};
 
@@ -58,7 +58,7 @@ pub(super) struct Cell {
 }
 
 /// What one cell says to a band of queries.
-pub(super) struct Reply {
+pub(super) struct CellResponse {
     pub responses: Matrix,
     pub nearest: Vec<Vec<(u32, f32)>>,
     /// Per query, whether a near point was passed over for being in its group.
@@ -208,7 +208,7 @@ impl Cell {
 
     /// The response and at least the `k` nearest points for each query. With `apart`, a query's own group is not
     /// among them.
-    pub fn ask(&self, queries: &Ruler, kernel: Kernel, k: usize, apart: bool) -> Reply {
+    pub fn ask(&self, queries: &QueryBlock, kernel: Kernel, k: usize, apart: bool) -> CellResponse {
         /// So few queries make only one band, which would leave the other threads idle.
         const FEW: usize = 8;
         let rows = self.points.len();
@@ -223,7 +223,14 @@ impl Cell {
         reply
     }
 
-    fn ask_among(&self, rows: Range<usize>, queries: &Ruler, kernel: Kernel, k: usize, apart: bool) -> Reply {
+    fn ask_among(
+        &self,
+        rows: Range<usize>,
+        queries: &QueryBlock,
+        kernel: Kernel,
+        k: usize,
+        apart: bool,
+    ) -> CellResponse {
         let tags = queries.tags();
         let mut responses = Matrix::zeros(tags.len(), self.points.outputs());
         let mut lists: Vec<Shortlist> = tags.iter().map(|_| Shortlist::new(k)).collect();
@@ -244,7 +251,11 @@ impl Cell {
             let coefficients = self.coefficients.view().subrows(first, tile.columns());
             multiply_add(responses.view_mut(), tile.view(), coefficients, 1.0);
         }
-        Reply { responses, nearest: lists.into_iter().map(Shortlist::into_found).collect(), met_own_group }
+        CellResponse {
+            responses,
+            nearest: lists.into_iter().map(Shortlist::into_found).collect(),
+            met_own_group,
+        }
     }
 }
 
@@ -267,7 +278,7 @@ mod tests {
     }
 
     fn responses(cell: &Cell, queries: &Points) -> Matrix {
-        cell.ask(&queries.ruler(0..queries.len()), KERNEL, 1, false).responses
+        cell.ask(&queries.query_block(0..queries.len()), KERNEL, 1, false).responses
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The neighbourhood: the examples that a model keeps, and what they say about a new input.
 //!
-//! A [`Space`] turns pooled features into [`Points`]. A [`Neighbourhood`] fits kernel ridge regression
+//! A [`FeatureSpace`] turns pooled features into [`Points`]. A [`Neighbourhood`] fits kernel ridge regression
 //! to them. Up to [`EXACT_ROWS`] points form one cell, which is solved exactly. More are divided into
 //! cells by k-means: each is solved exactly, a query asks the few nearest, and the cost stays linear.
 
@@ -27,8 +27,8 @@ pub(crate) use self::cell::Kernel;
 pub use self::index::Index;
 use self::partition::{centre, partition, route};
 pub(crate) use self::points::{Points, Tag};
-pub(crate) use self::respond::{Found, Responses};
-pub(crate) use self::space::{Space, moments};
+pub(crate) use self::respond::{Hit, Responses};
+pub(crate) use self::space::{FeatureSpace, moments};
 pub(crate) use self::tune::least_error;
 use crate::{Monitor, Result, Task};
 
@@ -263,7 +263,7 @@ pub(crate) mod testing {
         let targets = vectors.iter_rows().map(|v| [(2.0 * v[0]).sin(), v[1] * v[2]].map(f16::from_f32));
         points.targets = Matrix::from_rows(2, targets);
         for (row, tag) in (seed << 32..).zip(&mut points.tags) {
-            (tag.content, tag.twin, tag.group, tag.row) = (row, row, row, row);
+            (tag.content, tag.fingerprint, tag.group, tag.row) = (row, row, row, row);
         }
         points
     }

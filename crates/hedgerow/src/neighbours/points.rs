@@ -22,7 +22,7 @@ pub(crate) struct Tag {
     /// The hash of the input, which is its identity.
     pub content: u64,
     /// Equal for inputs that differ only in case, spacing or punctuation, and for copies of a picture.
-    pub twin: u64,
+    pub fingerprint: u64,
     /// Points of one group never vouch for each other.
     pub group: u64,
     /// Its place among all examples that the model has been given, from 1.
@@ -160,10 +160,10 @@ impl Points {
 
     /// The squared distances from each of `rows` to all points up to the last of them, on all threads.
     pub fn distances_so_far(&self, rows: Range<usize>) -> Matrix {
-        let ruler = self.ruler(rows.clone());
+        let query_block = self.query_block(rows.clone());
         let starts = (0..rows.end).into_par_iter().step_by(KEY_TILE);
         let tiles: Vec<Matrix> =
-            starts.map(|start| ruler.distances(self, start..rows.end.min(start + KEY_TILE))).collect();
+            starts.map(|start| query_block.distances(self, start..rows.end.min(start + KEY_TILE))).collect();
         let mut values = Vec::with_capacity(rows.len() * rows.end);
         for row in 0..rows.len() {
             tiles.iter().for_each(|tile| values.extend_from_slice(tile.row(row)));
@@ -172,9 +172,9 @@ impl Points {
     }
 
     /// Prepares to measure distances from `rows` of these points.
-    pub fn ruler(&self, rows: impl Iterator<Item = usize>) -> Ruler {
+    pub fn query_block(&self, rows: impl Iterator<Item = usize>) -> QueryBlock {
         let rows: Vec<usize> = rows.collect();
-        Ruler {
+        QueryBlock {
             codes: ByteRows::new(self.codes.select(&rows)),
             tags: rows.iter().map(|&row| self.tags[row]).collect(),
         }
@@ -182,17 +182,17 @@ impl Points {
 }
 
 /// A few points from which distances are measured.
-pub(crate) struct Ruler {
+pub(crate) struct QueryBlock {
     codes: ByteRows,
     tags: Vec<Tag>,
 }
 
-impl Ruler {
+impl QueryBlock {
     pub fn tags(&self) -> &[Tag] {
         &self.tags
     }
 
-    /// Squared distances to `rows` of `keys`, a row for each point of the ruler.
+    /// Squared distances to `rows` of `keys`, a row for each point of the query_block.
     pub fn distances(&self, keys: &Points, rows: Range<usize>) -> Matrix {
         let width = keys.codes.columns();
         let mut out = self.codes.dots(&keys.codes.values()[rows.start * width..rows.end * width]);

@@ -22,7 +22,7 @@ type Opinion = (u32, Vec<f32>);
 
 /// A stored point near a query.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Found {
+pub(crate) struct Hit {
     cell: u32,
     row: u32,
     /// The squared distance.
@@ -38,7 +38,7 @@ pub(crate) struct Responses {
     /// The nearest points' targets, averaged by closeness.
     pub vote: Matrix,
     /// The nearest points, nearest first.
-    pub nearest: Vec<Vec<Found>>,
+    pub nearest: Vec<Vec<Hit>>,
 }
 
 impl Neighbourhood {
@@ -61,12 +61,12 @@ impl Neighbourhood {
     }
 
     /// The tag, target and readout coefficients of a point that was found.
-    pub fn look_up(&self, found: &Found) -> (&Tag, &[f16], &[f32]) {
+    pub fn look_up(&self, found: &Hit) -> (&Tag, &[f16], &[f32]) {
         let (cell, row) = (&self.cells[found.cell as usize], found.row as usize);
         (self.tag(found), cell.points.targets.row(row), cell.coefficients.row(row))
     }
 
-    pub(super) fn tag(&self, found: &Found) -> &Tag {
+    pub(super) fn tag(&self, found: &Hit) -> &Tag {
         &self.cells[found.cell as usize].points.tags[found.row as usize]
     }
 
@@ -76,7 +76,7 @@ impl Neighbourhood {
         queries: &Points,
         stored: Option<&Stored>,
         probes: usize,
-    ) -> (Vec<Vec<Found>>, Vec<Vec<Opinion>>) {
+    ) -> (Vec<Vec<Hit>>, Vec<Vec<Opinion>>) {
         let routed = route(queries, &self.centres, probes);
         let bands: Vec<(usize, &[usize])> = (routed.iter().enumerate())
             .flat_map(|(cell, rows)| rows.chunks(QUERY_BAND).map(move |rows| (cell, rows)))
@@ -84,7 +84,7 @@ impl Neighbourhood {
         let replies: Vec<_> = (bands.par_iter().with_max_len(1))
             .map(|&(cell, rows)| {
                 self.cells[cell].ask(
-                    &queries.ruler(rows.iter().copied()),
+                    &queries.query_block(rows.iter().copied()),
                     self.kernel,
                     VOTERS,
                     stored.is_some(),
@@ -93,10 +93,10 @@ impl Neighbourhood {
             .collect();
 
         let mut nearest = vec![Vec::new(); queries.len()];
-        let mut opinions = vec![Vec::new(); queries.len()];
+        let mut branch_scores = vec![Vec::new(); queries.len()];
         for (&(cell, rows), reply) in bands.iter().zip(&replies) {
             for (place, &query) in rows.iter().enumerate() {
-                let found = |&(row, distance)| Found { cell: cell as u32, row, distance, share: 0.0 };
+                let found = |&(row, distance)| Hit { cell: cell as u32, row, distance, share: 0.0 };
                 nearest[query].extend(reply.nearest[place].iter().map(found));
                 let response =
                     match stored.and_then(|stored| stored.get(&(cell, queries.tags[query].content))) {
@@ -107,30 +107,30 @@ impl Neighbourhood {
                         None if reply.met_own_group[place] => continue,
                         None => reply.responses.row(place).to_vec(),
                     };
-                opinions[query].push((cell as u32, response));
+                branch_scores[query].push((cell as u32, response));
             }
         }
 
         nearest.par_iter_mut().with_min_len(QUERY_BAND).for_each(share_the_vote);
-        (nearest, opinions)
+        (nearest, branch_scores)
     }
 
     fn respond_with(&self, queries: &Points, stored: Option<&Stored>) -> Responses {
-        let (nearest, opinions) = self.ask_cells(queries, stored, PROBES);
+        let (nearest, branch_scores) = self.ask_cells(queries, stored, PROBES);
         let outputs = self.cells[0].points.outputs();
         let (mut kernel, mut vote) =
             (Matrix::zeros(queries.len(), outputs), Matrix::zeros(queries.len(), outputs));
         (kernel.values_mut().par_chunks_mut(outputs).zip(vote.values_mut().par_chunks_mut(outputs)))
-            .zip(nearest.par_iter().zip(&opinions))
+            .zip(nearest.par_iter().zip(&branch_scores))
             .with_min_len(QUERY_BAND)
-            .for_each(|((kernel, vote), (nearest, opinions))| {
+            .for_each(|((kernel, vote), (nearest, branch_scores))| {
                 self.count_the_vote(nearest, vote);
-                join_opinions(opinions, nearest, kernel);
+                join_opinions(branch_scores, nearest, kernel);
             });
         Responses { kernel, vote, nearest }
     }
 
-    fn count_the_vote(&self, nearest: &[Found], vote: &mut [f32]) {
+    fn count_the_vote(&self, nearest: &[Hit], vote: &mut [f32]) {
         for found in nearest {
             for (vote, target) in vote.iter_mut().zip(self.look_up(found).1) {
                 if target.to_bits() != 0 && !target.is_nan() {
@@ -142,23 +142,23 @@ impl Neighbourhood {
 }
 
 /// Keeps the nearest points and weights them by a power of their distance, which needs no scale.
-fn share_the_vote(nearest: &mut Vec<Found>) {
+fn share_the_vote(nearest: &mut Vec<Hit>) {
     nearest.sort_by(|a, b| a.distance.total_cmp(&b.distance));
     nearest.truncate(VOTERS);
     let softening = 0.1 * nearest.last().map_or(0.0, |found| found.distance) + 1e-6;
-    let closeness = |found: &Found| f64::from(found.distance + softening).powi(-4);
+    let closeness = |found: &Hit| f64::from(found.distance + softening).powi(-4);
     let total: f64 = nearest.iter().map(closeness).sum();
     nearest.iter_mut().for_each(|found| found.share = (closeness(found) / total) as f32);
 }
 
 /// Averages the cells' responses, leaning towards the cells that hold the query's neighbours.
-fn join_opinions(opinions: &[Opinion], nearest: &[Found], joined: &mut [f32]) {
+fn join_opinions(branch_scores: &[Opinion], nearest: &[Hit], joined: &mut [f32]) {
     const LEAST_SAY: f32 = 0.1;
     let say = |cell: u32| {
         LEAST_SAY + nearest.iter().filter(|found| found.cell == cell).map(|f| f.share).sum::<f32>()
     };
-    let total: f32 = opinions.iter().map(|&(cell, _)| say(cell)).sum();
-    opinions.iter().for_each(|(cell, response)| add_scaled(joined, response, say(*cell) / total));
+    let total: f32 = branch_scores.iter().map(|&(cell, _)| say(cell)).sum();
+    branch_scores.iter().for_each(|(cell, response)| add_scaled(joined, response, say(*cell) / total));
 }
 
 #[cfg(test)]

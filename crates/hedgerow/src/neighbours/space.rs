@@ -17,13 +17,13 @@ const LINEAR_RANGE: f32 = 4.0;
 
 /// Standardises features, scales them to about unit length and, if they are wide, projects them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Space {
+pub(crate) struct FeatureSpace {
     /// Three rows: each feature's mean, the inverse of its deviation, and its weight.
     scaling: Matrix,
     projection: Option<Matrix>,
 }
 
-impl Space {
+impl FeatureSpace {
     /// Rows beyond this many add little to the fit.
     pub const SAMPLE_ROWS: usize = 4096;
 
@@ -125,12 +125,12 @@ mod tests {
     #[test]
     fn projection_keeps_distances_within_a_narrow_span() {
         let sample = product(random(ROWS_TO_REDUCE, 20, 1).view(), random(20, DIMENSIONS + 30, 2).view());
-        let space = Space::fit(&sample, None);
-        let whole = Points::quantise(&space.standardise(sample.clone())).ruler(0..1);
+        let space = FeatureSpace::fit(&sample, None);
+        let whole = Points::quantise(&space.standardise(sample.clone())).query_block(0..1);
         let reduced = space.place(sample.clone());
         assert_eq!(reduced.codes.columns(), DIMENSIONS);
         let expected = whole.distances(&Points::quantise(&space.standardise(sample)), 0..50);
-        let found = reduced.ruler(0..1).distances(&reduced, 0..50);
+        let found = reduced.query_block(0..1).distances(&reduced, 0..50);
         assert!(found.values().iter().zip(expected.values()).all(|(a, b)| (a - b).abs() < 0.05));
     }
 
@@ -138,7 +138,7 @@ mod tests {
     fn constant_missing_and_wild_features_stay_in_proportion() {
         let sample = Matrix::from_rows(3, (0..10).map(|row| [row as f32, 0.5, f32::NAN]));
         let queries = Matrix::from_rows(3, [[4.5, 0.6, f32::NAN], [f32::MAX, f32::NEG_INFINITY, 1.0]]);
-        let points = Space::fit(&sample, None).place(queries);
+        let points = FeatureSpace::fit(&sample, None).place(queries);
         assert!(points.tags[0].squared_length < 0.1);
         assert!(points.tags[1].squared_length > 100.0 && points.tags[1].squared_length.is_finite());
     }

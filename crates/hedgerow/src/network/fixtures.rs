@@ -75,7 +75,7 @@ impl Toy {
     pub fn assert_gradients<B: Body>(&self, network: &Network<B>, training: Option<Dropout>) {
         let (inputs, weights) = (self.labelled().tokens, &network.weights);
         let (mut tokens, mut state, mut d_tokens) = Default::default();
-        network.reader.read(&inputs, &mut tokens, &mut Vec::new());
+        network.input_layer.read(&inputs, &mut tokens, &mut Vec::new());
         let mut rng = Rng::seed_from_u64(0);
         let projection =
             Matrix::zeros(inputs.len(), network.body.width()).map(|_: f32| rng.random_range(-1.0..1.0));

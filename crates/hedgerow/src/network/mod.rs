@@ -1,13 +1,13 @@
 //! What the regional network and the iterative deep neighbourhood share.
 //!
-//! Each is a `Network`: a `Reader` that brings tokens of any kind to one scale, a `Body` that turns them
+//! Each is a `Network`: a `InputLayer` that brings tokens of any kind to one scale, a `Body` that turns them
 //! into features, and an output layer. A `Trainer` takes one step on a batch, and `fit` runs the epochs.
 
 mod fit;
 #[cfg(test)]
 pub(crate) mod fixtures;
+mod input_layer;
 mod plain;
-mod reader;
 mod stack;
 mod trainer;
 mod validation;
@@ -20,9 +20,9 @@ use crate::encode::Tokens;
 
 pub use fit::Schedule;
 pub(crate) use fit::{LEAST_STEPS, Learner, fit};
-pub use plain::Regimen;
-pub(crate) use reader::token_count;
-pub use reader::{Reader, end_to_end};
+pub(crate) use input_layer::token_count;
+pub use input_layer::{InputLayer, end_to_end};
+pub use plain::Regularisation;
 pub(crate) use stack::set_base_rates;
 pub use stack::{Body, Network};
 pub(crate) use trainer::Trainer;
@@ -37,7 +37,7 @@ pub struct Labelled<'a, T = Tokens> {
     pub targets: Matrix,
     /// How much each example counts. Only the ratios matter.
     pub weights: Vec<f32>,
-    /// Examples of one group are twins, and never each other's neighbours.
+    /// Examples of one group are near copies, and never each other's neighbours.
     pub groups: Vec<u64>,
 }
 

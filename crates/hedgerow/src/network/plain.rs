@@ -9,7 +9,7 @@ use crate::{Monitor, Result};
 
 /// What keeps a network from learning its examples by heart.
 #[derive(Clone, Copy)]
-pub struct Regimen {
+pub struct Regularisation {
     pub dropout: f32,
     pub token_dropout: f32,
     pub weight_decay: f32,
@@ -21,18 +21,23 @@ impl<B: Body> Network<B> {
         self,
         (train, valid, loss): (&Labelled, &Labelled, Loss),
         schedule: &Schedule,
-        regimen: Regimen,
+        regularisation: Regularisation,
         monitor: &Monitor,
     ) -> Result<(Self, Vec<Epoch>)> {
-        let trainer = Trainer::new(self.clone(), train, loss, regimen.weight_decay);
-        fit(&mut Training { trainer, untrained: self, regimen }, (train, valid, loss), schedule, monitor)
+        let trainer = Trainer::new(self.clone(), train, loss, regularisation.weight_decay);
+        fit(
+            &mut Training { trainer, untrained: self, regularisation },
+            (train, valid, loss),
+            schedule,
+            monitor,
+        )
     }
 }
 
 struct Training<'a, B: Body> {
     trainer: Trainer<'a, B>,
     untrained: Network<B>,
-    regimen: Regimen,
+    regularisation: Regularisation,
 }
 
 impl<B: Body> Learner for Training<'_, B> {
@@ -40,7 +45,8 @@ impl<B: Body> Learner for Training<'_, B> {
     type Model = Network<B>;
 
     fn step(&mut self, batch: &[usize], rate: f32, seed: u32) -> f32 {
-        let dropout = (Dropout { rate: self.regimen.dropout, seed }, self.regimen.token_dropout);
+        let dropout =
+            (Dropout { rate: self.regularisation.dropout, seed }, self.regularisation.token_dropout);
         self.trainer
             .step(batch, rate, dropout, |head, features, d_features| head.backward(features, d_features))
     }

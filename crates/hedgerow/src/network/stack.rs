@@ -1,11 +1,11 @@
-//! A reader, a body and an output layer with their weights, and how they answer.
+//! A input layer, a body and an output layer with their weights, and how they answer.
 
 use hedgerow_nn::Matrix;
 use hedgerow_nn::layers::{Dense, Dropout, Initialiser};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Labelled, Loss, Output, Reader, token_count};
+use super::{InputLayer, Labelled, Loss, Output, token_count};
 use crate::encode::Tokens;
 
 /// The layers between the tokens of an input and its features.
@@ -44,7 +44,8 @@ pub trait Body: Clone + Send + Sync {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Network<B> {
-    pub reader: Reader,
+    #[serde(rename = "reader")]
+    pub input_layer: InputLayer,
     pub body: B,
     pub head: Dense,
     pub weights: Matrix,
@@ -58,20 +59,21 @@ impl<B: Body> Network<B> {
         loss: Loss,
         seed: u64,
         extra: usize,
-        body: impl FnOnce(&mut Initialiser, &Reader) -> B,
+        body: impl FnOnce(&mut Initialiser, &InputLayer) -> B,
     ) -> Self {
-        let (reader, mut initialiser) = (Reader::fit(&train.tokens, seed), Initialiser::new(seed));
-        let body = body(&mut initialiser, &reader);
+        let (input_layer, mut initialiser) = (InputLayer::fit(&train.tokens, seed), Initialiser::new(seed));
+        let body = body(&mut initialiser, &input_layer);
         let head = Dense::new(&mut initialiser, body.width() + extra, train.targets.columns(), 0.5);
         // The extra values count for nothing until training has seen them.
         initialiser.values(head.matrix)[body.width() * head.outputs()..].fill(0.0);
         set_base_rates(initialiser.values(head.bias), &train.targets, loss);
-        Self { reader, body, head, weights: initialiser.finish() }
+        Self { input_layer, body, head, weights: initialiser.finish() }
     }
 
     pub fn is_finite(&self) -> bool {
         let finite = |matrix: &Matrix| matrix.values().iter().all(|value| value.is_finite());
-        finite(&self.weights) && !matches!(&self.reader, Reader::Learned { table, .. } if !finite(table))
+        finite(&self.weights)
+            && !matches!(&self.input_layer, InputLayer::Learned { table, .. } if !finite(table))
     }
 
     /// About how many multiplications the forward pass spends on `input`.
@@ -90,7 +92,7 @@ impl<B: Body> Network<B> {
         });
         let parts: Vec<Matrix> = (chunks.collect::<Vec<_>>().into_par_iter())
             .map_init(<(Matrix, Vec<usize>, B::State)>::default, |(tokens, table_rows, state), chunk| {
-                self.reader.read(chunk, tokens, table_rows);
+                self.input_layer.read(chunk, tokens, table_rows);
                 let mut features = Matrix::default();
                 self.body.forward(self.weights.values(), (chunk, tokens), None, state, &mut features);
                 features

@@ -5,7 +5,7 @@ use hedgerow_nn::layers::Dropout;
 use hedgerow_nn::optimise::AdamW;
 use hedgerow_nn::sliced::Sliced;
 
-use super::{Body, Labelled, Loss, Network, Reader};
+use super::{Body, InputLayer, Labelled, Loss, Network};
 use crate::encode::Tokens;
 
 /// A learned table's rows are touched rarely, so they move further when they are.
@@ -70,9 +70,9 @@ impl<'a, B: Body> Trainer<'a, B> {
     /// A trainer whose steps shrink the weights by `decay` times the learning rate.
     pub fn new(network: Network<B>, train: &'a Labelled<'a>, loss: Loss, decay: f32) -> Self {
         let count = network.weights.values().len();
-        let table = match &network.reader {
-            Reader::Learned { table, .. } => table.values().len(),
-            Reader::Given { .. } => 0,
+        let table = match &network.input_layer {
+            InputLayer::Learned { table, .. } => table.values().len(),
+            InputLayer::Given { .. } => 0,
         };
         let (optimiser, table_optimiser) = (AdamW::new(count, decay), AdamW::new(table, 0.0));
         let (row_weights, sliced) = (train.relative_weights(), Sliced::new(count));
@@ -96,7 +96,7 @@ impl<'a, B: Body> Trainer<'a, B> {
     ) -> f32 {
         let Self { network, train, loss, row_weights, .. } = self;
         let (weights, learns_tokens) =
-            (network.weights.values(), matches!(network.reader, Reader::Learned { .. }));
+            (network.weights.values(), matches!(network.input_layer, InputLayer::Learned { .. }));
         let cost = |row: usize| network.cost(train.tokens[row]);
         let slices = slice_count(batch.iter().map(|&row| cost(row)).sum(), weights.len());
         let mean_loss = self.sliced.run(batch, slices, cost, |slice| {
@@ -105,10 +105,12 @@ impl<'a, B: Body> Trainer<'a, B> {
             let (rows, gradient) = (slice.rows.as_slice(), slice.gradient.as_mut_slice());
             let inputs: Vec<&Tokens> = rows.iter().map(|&row| train.tokens[row]).collect();
             let dropout = dropout.at(rows[0] as u32);
-            network.reader.read(&inputs, tokens, table_rows);
+            network.input_layer.read(&inputs, tokens, table_rows);
             // A narrow token, such as a pixel or a sensor reading, has no values to spare.
-            let token_dropout =
-                Dropout { rate: if network.reader.is_wide() { token_dropout } else { 0.0 }, ..dropout.at(0) };
+            let token_dropout = Dropout {
+                rate: if network.input_layer.is_wide() { token_dropout } else { 0.0 },
+                ..dropout.at(0)
+            };
             token_dropout.apply(tokens.values_mut());
             network.body.forward(weights, (&inputs, tokens), Some(dropout.at(1)), body, features);
 
@@ -129,7 +131,7 @@ impl<'a, B: Body> Trainer<'a, B> {
             loss
         });
         self.optimiser.step(network.weights.values_mut(), &self.sliced.gradients(), rate);
-        if let Reader::Learned { table, .. } = &mut network.reader {
+        if let InputLayer::Learned { table, .. } = &mut network.input_layer {
             let slices = self.sliced.slices().iter().map(|slice| &slice.state);
             let rows =
                 slices.flat_map(|slice| slice.table_rows.iter().copied().zip(slice.d_tokens.iter_rows()));

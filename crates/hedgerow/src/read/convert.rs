@@ -60,7 +60,7 @@ impl Converter {
         let table = columns.table;
         let clock = |at: usize| {
             let cells = table.sample.iter().map(move |row| (row.line, row.cell(at)));
-            Clock::of(cells, options.date_order.or(schema.habits.date_order), columns.mark(&[at]))
+            Clock::of(cells, options.date_order.or(schema.layout.date_order), columns.mark(&[at]))
         };
         let is_numeric = matches!(roles.kind, Kind::Series | Kind::Vector);
         let is_wide = roles.kind == Kind::Series && !roles.steps;
@@ -76,7 +76,7 @@ impl Converter {
             names: (0..table.names.len()).map(|at| columns.name(at)).collect(),
             input_mark: columns.mark(if is_numeric { &roles.inputs } else { &[] }),
             target_mark: columns.mark(if task == Task::Rating { &roles.targets } else { &[] }),
-            separator: options.label_separator.or(schema.habits.label_separator).unwrap_or('|'),
+            separator: options.label_separator.or(schema.layout.label_separator).unwrap_or('|'),
             labels_are_exact: table.labels_are_exact,
             lists: roles.inputs.iter().any(is_list),
             channels: columns.channels(&roles.inputs),

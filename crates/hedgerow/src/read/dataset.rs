@@ -8,7 +8,7 @@ use super::convert::Converter;
 use super::forms::{self, Request};
 use super::limits::CLASSES;
 use super::names::{counted, fold, quoted};
-use super::options::{Habits, ReadOptions, Schema, Windows};
+use super::options::{FileLayout, ReadOptions, Schema, Windows};
 use super::recording::{Cutter, Step};
 use super::rows::converter_like;
 use super::table::{Row, Table};
@@ -55,7 +55,7 @@ impl Dataset {
     }
 
     fn new(mut table: Table, trained: Option<&Schema>, options: &ReadOptions) -> Result<Self> {
-        let windows = options.windows(trained.and_then(|schema| schema.habits.windows))?;
+        let windows = options.windows(trained.and_then(|schema| schema.layout.windows))?;
         let mut skipped = Skipped { allowed: options.skip_bad_rows, ..Skipped::default() };
         let numbers = load(&mut table, &mut skipped)?;
         let (mut schema, converter) = match trained {
@@ -74,7 +74,7 @@ impl Dataset {
                 Err(failed) => skipped.unreadable(failed.error)?,
             }
         }
-        let known = std::mem::take(&mut schema.habits.classes);
+        let known = std::mem::take(&mut schema.layout.classes);
         let mut classes = spelling::unify(&mut steps, &known, !labels_are_exact, &mut notes);
         let mut examples = match converter.roles.steps {
             true => join(steps, Cutter { windows, clock: converter.clock }, &mut skipped, &mut notes)?,
@@ -92,7 +92,7 @@ impl Dataset {
         if trained.is_some() {
             classes = known;
         }
-        schema.habits.classes = classes;
+        schema.layout.classes = classes;
         Ok(Self { schema, examples, notes })
     }
 }
@@ -211,7 +211,7 @@ fn understand(
     // Later series may have more steps or fewer.
     let is_wide = roles.kind == Kind::Series && !roles.steps && options.input.is_empty();
     let by_step = is_wide && roles.inputs.iter().all(|&at| columns.all[at].content != Content::NumberLists);
-    let habits = Habits {
+    let layout = FileLayout {
         columns: (0..columns.all.len())
             .map(|at| name(Some(at).filter(|at| used.contains(at))).unwrap_or_default())
             .collect(),
@@ -226,7 +226,7 @@ fn understand(
     };
     let inputs = if by_step { Vec::new() } else { names(&roles.inputs) };
     let schema =
-        Schema { kind: roles.kind, task, targets: names(&roles.targets), inputs, label_type: None, habits };
+        Schema { kind: roles.kind, task, targets: names(&roles.targets), inputs, label_type: None, layout };
     let converter = Converter::new(&columns, roles, &schema, options)?;
     table.notes.extend(notes);
     Ok((schema, converter))
@@ -286,7 +286,7 @@ fn keep_usable(
     training: bool,
     notes: &mut Vec<String>,
 ) -> Result<()> {
-    let noun = if schema.habits.windows.is_some() { "window" } else { "row" };
+    let noun = if schema.layout.windows.is_some() { "window" } else { "row" };
     let mut skip = |reason: &str, test: &dyn Fn(&Example) -> bool| {
         let mut dropped = examples.extract_if(.., |example| test(example));
         if let Some(first) = dropped.next() {

@@ -31,7 +31,7 @@ impl<'a> Expected<'a> {
         let names = asked.chain(trained).filter(|name| !is_number(name)).map(|name| fold(name));
         Self {
             names: names.filter(|name| !name.is_empty()).collect(),
-            classes: schema.map_or(&[], |schema| &schema.habits.classes),
+            classes: schema.map_or(&[], |schema| &schema.layout.classes),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::{Error, Kind, Result, Task};
 
 /// Gives a table without a header the names of the training data, with or without its targets, if they fit.
 pub(super) fn lend_header(table: &mut Table, schema: &Schema, options: &ReadOptions) {
-    let trained = &schema.habits.columns;
+    let trained = &schema.layout.columns;
     if table.has_header || !options.input.is_empty() || schema.inputs.is_empty() {
         return;
     }
@@ -35,16 +35,16 @@ pub(super) fn roles(
     labelled: bool,
     notes: &mut Vec<String>,
 ) -> Result<Roles> {
-    let (habits, has_header) = (&schema.habits, columns.table.has_header);
+    let (layout, has_header) = (&schema.layout, columns.table.has_header);
     let mut roles = guess::asked(columns, options, schema.kind)?;
     let named = |name: &Option<String>| {
         name.as_ref().filter(|_| has_header).map_or(Ok(None), |name| columns.named(name))
     };
     let all_named =
         |names: &[String]| names.iter().map(|name| named(&Some(name.clone()))).collect::<Result<Vec<_>>>();
-    roles.id = roles.id.or(named(&habits.id)?);
-    roles.group = roles.group.or(named(&habits.group)?);
-    roles.time = roles.time.or(named(&habits.time)?);
+    roles.id = roles.id.or(named(&layout.id)?);
+    roles.group = roles.group.or(named(&layout.group)?);
+    roles.time = roles.time.or(named(&layout.time)?);
 
     let found = all_named(&schema.inputs)?;
     let missing: Vec<&String> =
@@ -60,7 +60,7 @@ pub(super) fn roles(
         roles.targets = guess::named_target(columns, &roles).unwrap_or_default();
     }
     if schema.kind == Kind::Series
-        && (habits.steps || options.window.is_some() || guess::is_long(columns, &roles))
+        && (layout.steps || options.window.is_some() || guess::is_long(columns, &roles))
     {
         guess::take_steps(columns, &mut roles);
     } else if schema.kind != Kind::Image {
@@ -116,12 +116,12 @@ pub(super) fn roles(
 
 /// Whether a column without a name holds the model's classes, and so is not the first step of a series.
 fn holds_classes(columns: &Columns, at: usize, schema: &Schema) -> bool {
-    let (width, trained_width) = (columns.all.len(), schema.habits.columns.len());
+    let (width, trained_width) = (columns.all.len(), schema.layout.columns.len());
     let known = columns
         .rows
         .iter()
-        .filter(|row| schema.habits.classes.iter().any(|class| class == row.cell(at).trim()));
-    let as_trained = width == trained_width && schema.targets.contains(&schema.habits.columns[at]);
+        .filter(|row| schema.layout.classes.iter().any(|class| class == row.cell(at).trim()));
+    let as_trained = width == trained_width && schema.targets.contains(&schema.layout.columns[at]);
     let is_column = columns.rows.iter().all(|row| at == 0 || row.len() == width);
     columns.all[at].content == Content::Words
         || as_trained

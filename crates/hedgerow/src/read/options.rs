@@ -64,12 +64,13 @@ pub struct Schema {
     pub inputs: Vec<String>,
     /// The type that Python gives labels back in, such as `int64` or `bool`. Strings if there is none.
     pub label_type: Option<String>,
-    pub(super) habits: Habits,
+    #[serde(rename = "habits")]
+    pub(super) layout: FileLayout,
 }
 
 /// The rest of what the training data settled.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Habits {
+pub(super) struct FileLayout {
     /// The columns in their order, with the unused ones blank: the header for a later file that has none.
     pub columns: Vec<String>,
     pub id: Option<String>,
@@ -87,12 +88,12 @@ pub(super) struct Habits {
 impl Schema {
     /// The schema of data that was built in memory.
     pub fn new(kind: Kind, task: Task, targets: Vec<String>) -> Self {
-        Self { kind, task, targets, inputs: Vec::new(), label_type: None, habits: Habits::default() }
+        Self { kind, task, targets, inputs: Vec::new(), label_type: None, layout: FileLayout::default() }
     }
 
     /// For a model of trends: how many steps past the end of a window its label looks.
     pub fn horizon(&self) -> Option<usize> {
-        Some(self.habits.windows?.trend?.horizon)
+        Some(self.layout.windows?.trend?.horizon)
     }
 }
 

@@ -53,13 +53,13 @@ impl Rows {
     }
 
     fn new(mut table: Table, file: Option<PathBuf>, schema: &Schema, options: &ReadOptions) -> Result<Self> {
-        if schema.habits.steps && !table.live {
+        if schema.layout.steps && !table.live {
             // All rows are needed for sorting, and a late one may settle whether the day comes first.
             table.sample = table.rows.by_ref().filter(|row| !row.is_blank()).collect();
             table.rows = Box::new(table.sample.clone().into_iter());
         }
         let converter = converter_like(&mut table, schema, options, false)?;
-        let cutter = Cutter { windows: options.windows(schema.habits.windows)?, clock: converter.clock };
+        let cutter = Cutter { windows: options.windows(schema.layout.windows)?, clock: converter.clock };
         let Table { rows, progress, live, mut notes, .. } = table;
         let placed =
             move |RowError { id, error }| RowError { id, error: file.iter().fold(error, Error::in_file) };
@@ -129,7 +129,7 @@ pub(super) fn converter_like(
     if schema.task == Task::Rating && roles.targets.len() != schema.targets.len() {
         roles.targets.clear();
     }
-    let has_separator = options.label_separator.or(schema.habits.label_separator).is_some();
+    let has_separator = options.label_separator.or(schema.layout.label_separator).is_some();
     if let (true, Task::Multilabel, &[labels]) = (labelled && !has_separator, schema.task, &roles.targets[..])
     {
         task::check_not_joined(&columns, labels)?;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use crate::encode::Tokens;
-use crate::network::{Body, Reader, token_count};
+use crate::network::{Body, InputLayer, token_count};
 use crate::regions::Cut;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,18 +38,23 @@ pub(super) struct State {
 }
 
 impl RegionalBody {
-    pub fn new(initialiser: &mut Initialiser, reader: &Reader, depth: u8, settings: &Settings) -> Self {
+    pub fn new(
+        initialiser: &mut Initialiser,
+        input_layer: &InputLayer,
+        depth: u8,
+        settings: &Settings,
+    ) -> Self {
         let (filters, hidden) =
             (settings.filters.max(1).next_multiple_of(FILTER_BLOCK), settings.hidden.max(1));
         Self {
             depth,
             // There is a region to every five tokens or so.
-            token_cost: 3 * reader.width() * filters + (filters + hidden) * hidden,
+            token_cost: 3 * input_layer.width() * filters + (filters + hidden) * hidden,
             convolution: RegionConvolution::new(
                 initialiser,
-                reader.width(),
+                input_layer.width(),
                 filters,
-                0.3 / reader.deviation(),
+                0.3 / input_layer.deviation(),
             ),
             lstm: Lstm::new(initialiser, filters, hidden),
             attention: settings.attention.then(|| Attention::new(initialiser, hidden)),

@@ -7,11 +7,11 @@ use hedgerow_nn::layers::{Dropout, Initialiser, RegionConvolution, RegionState};
 use serde::{Deserialize, Serialize};
 
 use crate::encode::Tokens;
-use crate::network::{Body, Reader, end_to_end};
+use crate::network::{Body, InputLayer, end_to_end};
 
 /// The greatest response of each filter over the whole input.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Maxima {
+pub struct PooledConvolution {
     pub(crate) convolution: RegionConvolution,
     token_cost: usize,
 }
@@ -22,18 +22,22 @@ pub struct State {
     convolution: RegionState,
 }
 
-impl Maxima {
+impl PooledConvolution {
     /// The number of features.
     pub const FILTERS: usize = 128;
 
-    pub fn new(initialiser: &mut Initialiser, reader: &Reader) -> Self {
-        let convolution =
-            RegionConvolution::new(initialiser, reader.width(), Self::FILTERS, 0.3 / reader.deviation());
-        Self { convolution, token_cost: 3 * reader.width() * Self::FILTERS }
+    pub fn new(initialiser: &mut Initialiser, input_layer: &InputLayer) -> Self {
+        let convolution = RegionConvolution::new(
+            initialiser,
+            input_layer.width(),
+            Self::FILTERS,
+            0.3 / input_layer.deviation(),
+        );
+        Self { convolution, token_cost: 3 * input_layer.width() * Self::FILTERS }
     }
 }
 
-impl Body for Maxima {
+impl Body for PooledConvolution {
     type State = State;
 
     fn width(&self) -> usize {

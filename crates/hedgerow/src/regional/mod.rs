@@ -10,10 +10,10 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 use crate::encode::Tokens;
-use crate::network::{Epoch, Labelled, Loss, Network, Output, Regimen, Schedule};
+use crate::network::{Epoch, Labelled, Loss, Network, Output, Regularisation, Schedule};
 use crate::{Monitor, Result};
 use body::RegionalBody;
-pub use maxima::Maxima;
+pub use maxima::PooledConvolution;
 
 /// The shape of a regional network and how it is trained.
 #[derive(Clone, Debug, PartialEq)]
@@ -100,14 +100,14 @@ impl Regional {
         monitor: &Monitor,
     ) -> Result<(Self, Vec<Epoch>)> {
         let &Settings { epochs, learning_rate, seed, dropout, token_dropout, weight_decay, .. } = settings;
-        let untrained = Network::new(train, loss, seed, 0, |initialiser, reader| {
-            RegionalBody::new(initialiser, reader, depth, settings)
+        let untrained = Network::new(train, loss, seed, 0, |initialiser, input_layer| {
+            RegionalBody::new(initialiser, input_layer, depth, settings)
         });
 
         let batch = Schedule::batch_for(train, settings.batch);
         let schedule = Schedule { name, epochs, batch, learning_rate, seed };
-        let regimen = Regimen { dropout, token_dropout, weight_decay };
-        let (network, curve) = untrained.train((train, valid, loss), &schedule, regimen, monitor)?;
+        let regularisation = Regularisation { dropout, token_dropout, weight_decay };
+        let (network, curve) = untrained.train((train, valid, loss), &schedule, regularisation, monitor)?;
         Ok((Self { network }, curve))
     }
 

@@ -80,8 +80,8 @@ fn survives_only_empty_texts_and_refuses_no_examples() {
 fn gradients_pass_through_dropout_and_a_quadtree() {
     let toy = Toy::spikes(4, 3, 1, &Layout::Grid { rows: 3, columns: 4 }, 12);
     for attention in [false, true] {
-        let network = Network::new(&toy.labelled(), Loss::Binary, 0, 0, |initialiser, reader| {
-            RegionalBody::new(initialiser, reader, 2, &Settings { attention, ..small() })
+        let network = Network::new(&toy.labelled(), Loss::Binary, 0, 0, |initialiser, input_layer| {
+            RegionalBody::new(initialiser, input_layer, 2, &Settings { attention, ..small() })
         });
         toy.assert_gradients(&network, Some(Dropout { rate: 0.3, seed: 1 }));
     }

@@ -1,18 +1,18 @@
 //! Generated examples in a fit.
 //!
 //! They are only ever extra training rows for a frozen network, made from the training side of the split.
-//! The neighbourhood, the ledger and validation hold real examples alone.
+//! The neighbourhood, the calibration set and validation hold real examples alone.
 
 use hedgerow_nn::Matrix;
 use hedgerow_nn::math::add_scaled;
 
-use super::head::Head;
-use super::plan::{Plan, Wanted};
+use super::ensemble::Ensemble;
+use super::plan::{BranchSpec, Plan};
 use super::split::Split;
 use super::teach::Trained;
-use super::{Branch, Method, Prepared, TrainOptions};
+use super::{Branch, EncodedDataset, Method, TrainOptions};
 use crate::augment::{Augment, Generated, Settings, Strata, Workload};
-use crate::blend::{Blend, Ledger, Opinions};
+use crate::blend::{Blend, BranchScores, CalibrationSet};
 
 use crate::neighbours::Responses;
 use crate::network::{Labelled, token_count};
@@ -28,7 +28,7 @@ impl Plan {
     /// Under `--augment sfgan`, makes sure of a network that can learn from generated rows.
     pub(super) fn augmented(mut self, kind: Kind, options: &TrainOptions) -> Self {
         if options.augment == Augment::Sfgan && kind != Kind::Vector && !self.reads_generated() {
-            self.branches.insert(0, Wanted::Regional);
+            self.branches.insert(0, BranchSpec::Regional);
             self.token_rows = usize::MAX;
         }
         self
@@ -39,14 +39,14 @@ impl Plan {
     }
 }
 
-impl Wanted {
+impl BranchSpec {
     /// Whether it reads the encoder's own tokens, which are what is generated.
     pub(super) fn reads_generated(self) -> bool {
         matches!(self, Self::Regional | Self::Idn)
     }
 }
 
-impl Prepared<'_> {
+impl EncodedDataset<'_> {
     /// The rows that `--augment sfgan` adds to `split.train`.
     pub(super) fn generate(
         &self,
@@ -73,9 +73,14 @@ impl Prepared<'_> {
         Ok(generated.unwrap_or_default())
     }
 
-    /// Makes the ledger's real rows stand for their classes at the sizes that `generated` brought them to.
+    /// Makes the calibration set's real rows stand for their classes at the sizes that `generated` brought them to.
     /// Calibrated on the skewed mix, the blend would take back all that the rare classes had gained.
-    pub(super) fn calibrate_for(&self, generated: &Generated, split: &Split, ledger: &mut Ledger) {
+    pub(super) fn calibrate_for(
+        &self,
+        generated: &Generated,
+        split: &Split,
+        calibration: &mut CalibrationSet,
+    ) {
         if generated.anchors.is_empty() || self.outputs.task != Task::Class {
             return;
         }
@@ -88,7 +93,7 @@ impl Prepared<'_> {
                 .for_each(|(row, weight)| add_scaled(&mut shares, row, weight / total));
             shares
         });
-        for (tag, target) in ledger.points.tags.iter_mut().zip(ledger.points.targets.iter_rows()) {
+        for (tag, target) in calibration.points.tags.iter_mut().zip(calibration.points.targets.iter_rows()) {
             for class in labels_in(target).filter(|&class| before[class] > 0.0) {
                 tag.weight *= after[class] / before[class];
             }
@@ -112,10 +117,10 @@ impl Prepared<'_> {
     }
 
     /// Under `--augment auto`, trains one more network on an even mix of real and generated rows, and adds
-    /// it to a calibrated `head` if the held-out rows clearly gain by it.
+    /// it to a calibrated `ensemble` if the held-out rows clearly gain by it.
     pub(super) fn offer_augmented_branch(
         &self,
-        (head, trained): (&mut Head, &mut Vec<Trained>),
+        (ensemble, trained): (&mut Ensemble, &mut Vec<Trained>),
         (split, responses): (&Split, &Responses),
         options: &TrainOptions,
         monitor: &Monitor,
@@ -133,20 +138,21 @@ impl Prepared<'_> {
             return Ok(());
         };
         let even = Split { train: rows, test: split.test.clone() };
-        trained.push(self.train_network(Wanted::Regional, &even, &generated, options, monitor)?);
+        trained.push(self.train_network(BranchSpec::Regional, &even, &generated, options, monitor)?);
 
-        let (loss, points) = (self.outputs.loss(), &head.ledger.points);
-        let ledger = self.ledger(split, trained, Ledger::capacity(self.outputs.len()));
-        let with = Opinions { points, responses, frozen: &ledger.frozen() };
-        let blend = Blend::fit(&self.outputs, &head.neighbourhood, &with, true);
-        let before = head.blend.scores(loss, &Opinions { frozen: &head.ledger.frozen(), ..with });
+        let (loss, points) = (self.outputs.loss(), &ensemble.calibration.points);
+        let calibration = self.calibration(split, trained, CalibrationSet::capacity(self.outputs.len()));
+        let with = BranchScores { points, responses, frozen: &calibration.frozen() };
+        let blend = Blend::fit(&self.outputs, &ensemble.neighbourhood, &with, true);
+        let before =
+            ensemble.blend.scores(loss, &BranchScores { frozen: &ensemble.calibration.frozen(), ..with });
         let classes = split.test.iter().filter_map(|&row| labels_in(self.points.targets.row(row)).next());
         let is_kept = clearly_gains(&Vec::from_iter(classes), &before, &blend.scores(loss, &with));
         let (verdict, gain) = if is_kept { ("Kept", "a") } else { ("Dropped", "no") };
         let count = generated.anchors.len();
         monitor.note(format!("{verdict} {count} generated examples of the rare classes: validation showed {gain} clear gain (--augment)."));
         if is_kept {
-            (head.ledger, head.blend) = (ledger, blend);
+            (ensemble.calibration, ensemble.blend) = (calibration, blend);
         } else {
             trained.pop();
         }

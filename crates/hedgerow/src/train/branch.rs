@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use crate::Input;
 use crate::encode::backbone::{TokenTable, Tokenised};
 use crate::encode::{Encoder, Pretrained, TokenValues, Tokens, texts};
-use crate::fast::{Grams, Windows};
+use crate::fast::{TokenCnn, TokenNgrams};
 use crate::idn::Idn;
 use crate::linear::Linear;
 use crate::regional::Regional;
-use crate::tuned::Tuned;
+use crate::tuned::Lora;
 
 /// A model that turns an input, or its tokens, into logits.
 #[derive(Clone, Serialize, Deserialize)]
@@ -24,9 +24,12 @@ pub(crate) enum Branch {
     Lexical(Regional),
     Idn(Idn),
     Ngrams(Linear),
-    Grams(Grams),
-    Windows(Windows),
-    Tuned(Tuned),
+    #[serde(rename = "Grams")]
+    TokenNgrams(TokenNgrams),
+    #[serde(rename = "Windows")]
+    TokenCnn(TokenCnn),
+    #[serde(rename = "Tuned")]
+    Lora(Lora),
 }
 
 impl Branch {
@@ -36,9 +39,9 @@ impl Branch {
             Self::Lexical(network) => format!("regional network on words, depth {}", network.depth()),
             Self::Idn(_) => "iterative deep neighbourhood".into(),
             Self::Ngrams(_) => "n-grams".into(),
-            Self::Grams(_) => "tokens, their letters and pairs".into(),
-            Self::Windows(_) => "convolution on tokens".into(),
-            Self::Tuned(tuned) => tuned.name(),
+            Self::TokenNgrams(_) => "tokens, their letters and pairs".into(),
+            Self::TokenCnn(_) => "convolution on tokens".into(),
+            Self::Lora(tuned) => tuned.name(),
         }
     }
 
@@ -56,9 +59,9 @@ impl Branch {
             }
             Self::Idn(network) => network.run(&tokens).logits,
             Self::Ngrams(linear) => linear.run(&plain_texts(inputs)),
-            Self::Grams(grams) => on_table(encoder, inputs, |table, texts| grams.run(table, texts).0),
-            Self::Windows(windows) => on_table(encoder, inputs, |table, texts| windows.run(table, texts)),
-            Self::Tuned(tuned) => tuned.run(inputs),
+            Self::TokenNgrams(grams) => on_table(encoder, inputs, |table, texts| grams.run(table, texts).0),
+            Self::TokenCnn(windows) => on_table(encoder, inputs, |table, texts| windows.run(table, texts)),
+            Self::Lora(tuned) => tuned.run(inputs),
         }
     }
 }

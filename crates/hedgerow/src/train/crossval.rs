@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::fit::share_of_time;
-use super::{Plan, Prepared, TrainOptions};
+use super::{EncodedDataset, Plan, TrainOptions};
 use crate::read::Dataset;
 use crate::{Error, Evaluation, Monitor, Prediction, Result};
 
@@ -57,7 +57,7 @@ impl Spread {
 
 /// Estimates how well [`Model::train`](crate::Model::train) does on such data, encoding each example once.
 ///
-/// Folds are stratified and keep twins and groups together. If the examples have times, each fold is
+/// Folds are stratified and keep near copies and groups together. If the examples have times, each fold is
 /// predicted from all that came before it. A time limit is for all folds together.
 pub fn crossval(
     dataset: &Dataset,
@@ -67,23 +67,23 @@ pub fn crossval(
 ) -> Result<CrossValidation> {
     options.check_folds(folds)?;
     let plan = Plan::new(dataset, options);
-    let prepared = Prepared::new(dataset, options, &plan, monitor)?;
+    let prepared = EncodedDataset::new(dataset, options, &plan, monitor)?;
     let rows = Vec::from_iter(0..prepared.points.len());
     let splits = prepared.folds(&rows, folds.min(rows.len()));
     announce_folds(splits.len(), folds, monitor)?;
     let (mut predictions, mut headlines) = (Vec::new(), Vec::new());
     for (done, split) in splits.iter().enumerate() {
         let share = share_of_time(&prepared.monitor, splits.len() - done).quietly();
-        let head = prepared.fit(&plan, &split.train, &[], options, &share)?.head;
-        let fold = match head.predict_by_shortcut(
+        let ensemble = prepared.fit(&plan, &split.train, &[], options, &share)?.ensemble;
+        let fold = match ensemble.predict_by_shortcut(
             &prepared.outputs,
             &prepared.encoder,
             &prepared.inputs(&split.test),
         ) {
             Some(fold) => fold,
             None => {
-                let frozen = prepared.run_branches(&head.branches, &split.test)?;
-                head.predict(&prepared.outputs, &prepared.points.select(&split.test), &frozen)
+                let frozen = prepared.run_branches(&ensemble.branches, &split.test)?;
+                ensemble.predict(&prepared.outputs, &prepared.points.select(&split.test), &frozen)
             }
         };
         let fold: Vec<(usize, Prediction)> = split.test.iter().copied().zip(fold).collect();

@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use hedgerow_nn::Matrix;
 
-use super::prepare::Pending;
-use super::{Method, Prepared, TrainOptions};
+use super::prepare::Usable;
+use super::{EncodedDataset, Method, TrainOptions};
 use crate::encode::{Backbone, Encoder, EncoderOptions, Pair};
-use crate::neighbours::{Space, least_error};
+use crate::neighbours::{FeatureSpace, least_error};
 use crate::read::Dataset;
 use crate::{Input, Monitor, Preset, Result};
 
@@ -47,7 +47,7 @@ impl Encoders {
     /// the first of `pending`. A set too large for the larger encoder keeps the smaller.
     pub(super) fn choose(
         &mut self,
-        (dataset, pending): (&Dataset, &[Pending]),
+        (dataset, pending): (&Dataset, &[Usable]),
         options: &TrainOptions,
         monitor: &Monitor,
     ) -> Result<()> {
@@ -79,12 +79,13 @@ impl Encoders {
         let mut least = f64::INFINITY;
         for (candidate, columns) in [(self.frozen.clone(), 0..own), (larger, own..all), (pair, 0..all)] {
             let features = Matrix::from_rows(columns.len(), pooled.iter().map(|row| &row[columns.clone()]));
-            let space = Space::fit(&features, candidate.emphasis());
+            let space = FeatureSpace::fit(&features, candidate.emphasis());
             let encoded = (space.place(features), Vec::new());
             let (trial, quiet) = (Self { frozen: candidate.clone(), tunable: None }, monitor.quietly());
             // A sample may lack what the whole set has, such as one of the ratings.
-            let error = Prepared::assemble(dataset, &kept, (trial, space), encoded, options, quiet.clone())
-                .and_then(|it| least_error(&it.points, it.outputs.task, &quiet));
+            let error =
+                EncodedDataset::assemble(dataset, &kept, (trial, space), encoded, options, quiet.clone())
+                    .and_then(|it| least_error(&it.points, it.outputs.task, &quiet));
             if let Some(error) = error.ok().filter(|&error| error < least) {
                 (least, self.frozen) = (error, candidate);
             }

@@ -1,17 +1,17 @@
-//! One fit of a [`Head`] to some of the prepared examples.
+//! One fit of an [`Ensemble`] to some of the prepared examples.
 
 use std::time::Instant;
 
 use hedgerow_nn::Matrix;
 
 use super::branch::plain_texts;
-use super::head::{Head, fairest};
+use super::ensemble::{Ensemble, fairest};
 use super::plan::Plan;
 use super::split::Split;
 use super::teach::Trained;
-use super::{Method, Prepared, TrainOptions};
+use super::{EncodedDataset, Method, TrainOptions};
 use crate::augment::Generated;
-use crate::blend::{Blend, Ledger, Opinions};
+use crate::blend::{Blend, BranchScores, CalibrationSet};
 use crate::fast::Shortcut;
 use crate::neighbours::{Neighbourhood, Points, Responses};
 use crate::network::Epoch;
@@ -24,8 +24,8 @@ const LEAST_WEIGHT: f32 = 0.02;
 
 /// The result of a fit.
 pub(crate) struct Fit {
-    pub head: Head,
-    /// The learning curve of each of the head's branches.
+    pub ensemble: Ensemble,
+    /// The learning curve of each of the ensemble's branches.
     pub curves: Vec<Vec<Epoch>>,
     /// Rows with predictions that did not see them.
     pub validation: Vec<(usize, Prediction)>,
@@ -33,7 +33,7 @@ pub(crate) struct Fit {
     pub validated_by: &'static str,
 }
 
-impl Prepared<'_> {
+impl EncodedDataset<'_> {
     /// Fits to `rows`, validating on `given` rows if there are any, else on a part of `rows`.
     pub fn fit(
         &self,
@@ -46,7 +46,7 @@ impl Prepared<'_> {
         let with_inputs = &rows[..rows.partition_point(|&row| row < self.with_inputs)];
         // The fast preset's file should be small.
         let capacity =
-            Ledger::capacity(self.outputs.len()) / if self.encoder.table().is_some() { 2 } else { 1 };
+            CalibrationSet::capacity(self.outputs.len()) / if self.encoder.table().is_some() { 2 } else { 1 };
         let (split, validated_by) = self.split(plan, (rows, with_inputs, given), capacity);
         let generated = self.generate(plan, &split, options, monitor)?;
         let mut trained = self.train_branches(plan, (&split, with_inputs), &generated, options, monitor)?;
@@ -61,34 +61,36 @@ impl Prepared<'_> {
             Some(_) => Neighbourhood::untuned(stored, monitor)?,
             None => Neighbourhood::fit(stored, self.outputs.task, monitor)?,
         };
-        let mut head = Head {
+        let mut ensemble = Ensemble {
             neighbourhood,
-            ledger: self.ledger(&split, &trained, capacity),
+            calibration: self.calibration(&split, &trained, capacity),
             branches: Vec::new(),
             blend: Blend::default(),
             with_neighbours,
             shortcut,
             last_trained_row: u64::MAX,
         };
-        self.calibrate_for(&generated, &split, &mut head.ledger);
-        let responses = head.ledger_responses();
-        head.calibrate(&self.outputs, &responses);
+        self.calibrate_for(&generated, &split, &mut ensemble.calibration);
+        let responses = ensemble.calibration_responses();
+        ensemble.calibrate(&self.outputs, &responses);
         if with_neighbours {
-            self.drop_idle_branches(&mut head, &mut trained, &responses);
+            self.drop_idle_branches(&mut ensemble, &mut trained, &responses);
         }
-        self.offer_augmented_branch((&mut head, &mut trained), (&split, &responses), options, monitor)?;
-        let validation = self.validate(&head, &split, &responses);
+        self.offer_augmented_branch((&mut ensemble, &mut trained), (&split, &responses), options, monitor)?;
+        let validation = self.validate(&ensemble, &split, &responses);
 
         if first_rows.len() < rows.len() {
             let later = rows.iter().copied().filter(|row| first_rows.binary_search(row).is_err());
-            head.neighbourhood
+            ensemble
+                .neighbourhood
                 .add(&self.points.select(&Vec::from_iter(later.take(bound(&self.points)))), monitor)?;
-            head.calibrate(&self.outputs, &head.ledger_responses());
+            ensemble.calibrate(&self.outputs, &ensemble.calibration_responses());
         }
-        head.neighbourhood.release();
+        ensemble.neighbourhood.release();
         let curves;
-        (head.branches, curves) = trained.into_iter().map(|trained| (trained.branch, trained.curve)).unzip();
-        Ok(Fit { head, curves, validation, validated_by })
+        (ensemble.branches, curves) =
+            trained.into_iter().map(|trained| (trained.branch, trained.curve)).unzip();
+        Ok(Fit { ensemble, curves, validation, validated_by })
     }
 
     /// The rows to train branches on and at most `capacity` to judge them by, with the name of that method.
@@ -144,25 +146,35 @@ impl Prepared<'_> {
         ))
     }
 
-    fn drop_idle_branches(&self, head: &mut Head, trained: &mut Vec<Trained>, responses: &Responses) {
-        let (count, weights) = (trained.len(), head.blend.weights(trained.len()));
+    fn drop_idle_branches(&self, ensemble: &mut Ensemble, trained: &mut Vec<Trained>, responses: &Responses) {
+        let (count, weights) = (trained.len(), ensemble.blend.weights(trained.len()));
         for branch in (0..count).rev().filter(|branch| weights[weights.len() - count + branch] < LEAST_WEIGHT)
         {
             trained.remove(branch);
-            head.ledger.remove_branch(branch);
+            ensemble.calibration.remove_branch(branch);
         }
         if trained.len() < count {
-            head.calibrate(&self.outputs, responses);
+            ensemble.calibrate(&self.outputs, responses);
         }
     }
 
-    /// The predictions for the held-out rows or, if there are none, for all of the ledger's.
-    fn validate(&self, head: &Head, split: &Split, responses: &Responses) -> Vec<(usize, Prediction)> {
-        let opinions = Opinions { points: &head.ledger.points, responses, frozen: &head.ledger.frozen() };
-        let rows = ledger_rows(split, head.ledger.points.len());
+    /// The predictions for the held-out rows or, if there are none, for all of the calibration set's.
+    fn validate(
+        &self,
+        ensemble: &Ensemble,
+        split: &Split,
+        responses: &Responses,
+    ) -> Vec<(usize, Prediction)> {
+        let branch_scores = BranchScores {
+            points: &ensemble.calibration.points,
+            responses,
+            frozen: &ensemble.calibration.frozen(),
+        };
+        let rows = calibration_rows(split, ensemble.calibration.points.len());
         let first = if split.test.is_empty() { 0 } else { rows.len() - split.test.len() };
-        let all = rows.into_iter().zip(head.decide(&self.outputs, &opinions)).enumerate().skip(first);
-        all.filter(|&(place, _)| split.test.is_empty() || opinions.is_unseen(place))
+        let all =
+            rows.into_iter().zip(ensemble.decide(&self.outputs, &branch_scores)).enumerate().skip(first);
+        all.filter(|&(place, _)| split.test.is_empty() || branch_scores.is_unseen(place))
             .map(|(_, judged)| judged)
             .collect()
     }
@@ -184,20 +196,20 @@ impl Prepared<'_> {
         self.points.select(&rows)
     }
 
-    pub(super) fn ledger(&self, split: &Split, trained: &[Trained], capacity: usize) -> Ledger {
-        let rows = ledger_rows(split, capacity);
+    pub(super) fn calibration(&self, split: &Split, trained: &[Trained], capacity: usize) -> CalibrationSet {
+        let rows = calibration_rows(split, capacity);
         let logits = trained.iter().map(|trained| {
             let mut logits =
                 Matrix::zeros(rows.len() - split.test.len(), self.outputs.len()).map(|_: f32| f32::NAN);
             logits.append(&trained.held_out);
             logits
         });
-        Ledger::new(self.points.select(&rows), &logits.collect::<Vec<_>>())
+        CalibrationSet::new(self.points.select(&rows), &logits.collect::<Vec<_>>())
     }
 }
 
 /// Training rows, as many as there is room for, and then the held-out rows.
-fn ledger_rows(split: &Split, capacity: usize) -> Vec<usize> {
+fn calibration_rows(split: &Split, capacity: usize) -> Vec<usize> {
     // The very first rows are one of each class, and so no random sample.
     let room = (capacity - split.test.len()).min(split.train.len());
     [&split.train[split.train.len() - room..], &split.test].concat()

@@ -10,7 +10,7 @@ use crate::{Example, Kind, Monitor, Task};
 /// Examples in time are left out in this many stretches, as neighbours in time would vouch for each other.
 const STRETCHES: usize = 20;
 
-/// Makes twins of pictures that are encoded nearly alike, as a copy is that was scaled or saved again.
+/// Makes near copies of pictures that are encoded nearly alike, as a copy is that was scaled or saved again.
 pub(super) fn join_copies(points: &mut Points) {
     /// Unrelated pictures lie a squared distance of about 2 apart.
     const COPY_DISTANCE: f32 = 0.05;
@@ -19,17 +19,20 @@ pub(super) fn join_copies(points: &mut Points) {
     let mut pairs = points.close_pairs(COPY_DISTANCE);
     pairs.dedup_by_key(|(_, later)| *later);
     let mut copies = FxHashMap::<u64, usize>::default();
-    let mut twins = FxHashMap::<u64, u64>::default();
-    // Each picture takes the twin of its nearest earlier one, which has taken its own by then.
+    let mut fingerprints = FxHashMap::<u64, u64>::default();
+    // Each picture takes the near copy of its nearest earlier one, which has taken its own by then.
     for (earlier, later) in pairs {
-        let [earlier, later] = [earlier, later].map(|row| points.tags[row].twin);
-        let first = *twins.get(&earlier).unwrap_or(&earlier);
+        let [earlier, later] = [earlier, later].map(|row| points.tags[row].fingerprint);
+        let first = *fingerprints.get(&earlier).unwrap_or(&earlier);
         let count = copies.entry(first).or_default();
         if first != later && *count < MOST_COPIES {
-            *count += usize::from(*twins.entry(later).or_insert(first) == first);
+            *count += usize::from(*fingerprints.entry(later).or_insert(first) == first);
         }
     }
-    points.tags.iter_mut().for_each(|tag| tag.twin = *twins.get(&tag.twin).unwrap_or(&tag.twin));
+    points
+        .tags
+        .iter_mut()
+        .for_each(|tag| tag.fingerprint = *fingerprints.get(&tag.fingerprint).unwrap_or(&tag.fingerprint));
 }
 
 /// Gives each tag its group, and says whether validation must run forward in time.
@@ -39,7 +42,7 @@ pub(crate) fn assign_groups(examples: &[&Example], tags: &mut [Tag]) -> bool {
     if forward {
         in_stretches(&by_time(examples, &Vec::from_iter(0..examples.len())), tags);
     } else {
-        by_name_and_twin(examples, tags);
+        by_name_and_fingerprint(examples, tags);
     }
     forward
 }
@@ -82,9 +85,9 @@ fn changes_slowly(points: &Points, order: &[usize], task: Task) -> bool {
     let median_step = |order: &[usize]| {
         let pairs = order.windows(2).step_by(order.len().div_ceil(SAMPLE));
         let steps = pairs.map(|pair| {
-            points.ruler([pair[0]].into_iter()).distances(points, pair[1]..pair[1] + 1).values()[0]
+            points.query_block([pair[0]].into_iter()).distances(points, pair[1]..pair[1] + 1).values()[0]
         });
-        // Exact repeats are twins, and are kept together anyway.
+        // Exact repeats are near copies, and are kept together anyway.
         let mut steps: Vec<f32> = steps.filter(|&step| step > 1e-6).collect();
         steps.sort_by(f32::total_cmp);
         steps.get(steps.len() / 2).copied().unwrap_or(0.0)
@@ -94,15 +97,16 @@ fn changes_slowly(points: &Points, order: &[usize], task: Task) -> bool {
     order.len() >= FEWEST && median_step(order) < 0.1 * median_step(&by_class)
 }
 
-/// Groups rows by their place in `order`, each with the first of its twins.
+/// Groups rows by their place in `order`, each with the first of its near copies.
 fn in_stretches(order: &[usize], tags: &mut [Tag]) {
     let mut stretches = FxHashMap::default();
     for (rank, &row) in order.iter().enumerate() {
-        tags[row].group = *stretches.entry(tags[row].twin).or_insert((rank * STRETCHES / order.len()) as u64);
+        tags[row].group =
+            *stretches.entry(tags[row].fingerprint).or_insert((rank * STRETCHES / order.len()) as u64);
     }
 }
 
-fn by_name_and_twin(examples: &[&Example], tags: &mut [Tag]) {
+fn by_name_and_fingerprint(examples: &[&Example], tags: &mut [Tag]) {
     let mut names = examples.iter().filter_map(|example| example.group.as_deref());
     let several_groups = names.next().is_some_and(|first| names.any(|name| name != first));
     // Twins in two groups join those groups.
@@ -119,17 +123,18 @@ fn by_name_and_twin(examples: &[&Example], tags: &mut [Tag]) {
     };
     for (example, tag) in examples.iter().zip(&*tags).filter(|_| several_groups) {
         if let Some(name) = &example.group {
-            let (twin, group) = (root(&mut parents, tag.twin), root(&mut parents, hash_group(name)));
-            if twin != group {
-                parents.insert(twin, group);
+            let (fingerprint, group) =
+                (root(&mut parents, tag.fingerprint), root(&mut parents, hash_group(name)));
+            if fingerprint != group {
+                parents.insert(fingerprint, group);
             }
         }
     }
-    tags.iter_mut().for_each(|tag| tag.group = root(&mut parents, tag.twin));
+    tags.iter_mut().for_each(|tag| tag.group = root(&mut parents, tag.fingerprint));
     if several_groups && tags.iter().all(|tag| tag.group == tags[0].group) {
         // Shared inputs have chained all groups into one, which would leave nothing to validate on.
         for (example, tag) in examples.iter().zip(tags) {
-            tag.group = example.group.as_deref().map_or(tag.twin, hash_group);
+            tag.group = example.group.as_deref().map_or(tag.fingerprint, hash_group);
         }
     }
 }

@@ -1,15 +1,15 @@
 //! From a data set to a fitted model.
 //!
-//! [`Prepared`] encodes each example once. A [`Plan`] names the frozen branches. A fit trains them on
-//! most of the rows, solves the neighbourhood on all, and weighs them on the rest, which gives a [`Head`].
+//! [`EncodedDataset`] encodes each example once. A [`Plan`] names the frozen branches. A fit trains them on
+//! most of the rows, solves the neighbourhood on all, and weighs them on the rest, which gives an [`Ensemble`].
 
 mod augmented;
 mod branch;
 mod crossval;
 mod encoders;
+mod ensemble;
 mod fit;
 mod groups;
-mod head;
 mod options;
 mod plan;
 mod prepare;
@@ -22,12 +22,12 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::branch::Branch;
 pub(crate) use self::crossval::announce_folds;
 pub use self::crossval::{CrossValidation, Spread, crossval};
+pub(crate) use self::ensemble::{Ensemble, fairest};
 pub(crate) use self::fit::share_of_time;
 pub(crate) use self::groups::assign_groups;
-pub(crate) use self::head::{Head, fairest};
 pub use self::options::{Method, TrainOptions};
 pub(crate) use self::plan::Plan;
-pub(crate) use self::prepare::{Pending, Prepared, Skipped, usable};
+pub(crate) use self::prepare::{EncodedDataset, Skipped, Usable, usable};
 pub use self::shared::SharedEncoder;
 use crate::network::Epoch;
 use crate::read::Dataset;
@@ -63,8 +63,8 @@ pub struct Curve {
 
 /// All that training gives.
 pub(crate) struct Outcome<'a> {
-    pub prepared: Prepared<'a>,
-    pub head: Head,
+    pub prepared: EncodedDataset<'a>,
+    pub ensemble: Ensemble,
     pub training: Training,
     /// Indices of examples, with predictions that did not see them.
     pub validation: Vec<(usize, Prediction)>,
@@ -76,12 +76,12 @@ pub(crate) fn train<'a>(
     monitor: &Monitor,
 ) -> Result<Outcome<'a>> {
     let plan = Plan::new(dataset, options);
-    let prepared = Prepared::new(dataset, options, &plan, monitor)?;
+    let prepared = EncodedDataset::new(dataset, options, &plan, monitor)?;
     train_prepared(prepared, plan, dataset, options, monitor)
 }
 
 fn train_prepared<'a>(
-    mut prepared: Prepared<'a>,
+    mut prepared: EncodedDataset<'a>,
     plan: Plan,
     dataset: &Dataset,
     options: &TrainOptions,
@@ -93,7 +93,7 @@ fn train_prepared<'a>(
         return Err(Error::data("no training example could be encoded"));
     }
     let offered = prepared.points.rows_where(|tag| tag.row > last_row);
-    let given = prepared.without_twins(&rows, &offered);
+    let given = prepared.without_copies(&rows, &offered);
     if let copies @ 1.. = offered.len() - given.len() {
         monitor
             .note(format!("Left out of validation, for being in the training data too: {copies} examples."));
@@ -104,7 +104,7 @@ fn train_prepared<'a>(
     let fit = prepared.fit(&plan, &rows, &given, options, &prepared.monitor)?;
     prepared.tokens = Vec::new();
     let curves = fit
-        .head
+        .ensemble
         .branches
         .iter()
         .zip(fit.curves)
@@ -119,10 +119,15 @@ fn train_prepared<'a>(
         curves: curves.filter(|curve| !curve.epochs.is_empty()).collect(),
     };
     let validation = prepared.by_index(fit.validation);
-    Ok(Outcome { prepared, head: Head { last_trained_row: last_row, ..fit.head }, training, validation })
+    Ok(Outcome {
+        prepared,
+        ensemble: Ensemble { last_trained_row: last_row, ..fit.ensemble },
+        training,
+        validation,
+    })
 }
 
-fn note_unvalidated_classes(prepared: &Prepared, rows: &[usize], monitor: &Monitor) {
+fn note_unvalidated_classes(prepared: &EncodedDataset, rows: &[usize], monitor: &Monitor) {
     const NAMED: usize = 8;
     if prepared.outputs.task != Task::Class {
         return;
@@ -146,7 +151,7 @@ fn note_unvalidated_classes(prepared: &Prepared, rows: &[usize], monitor: &Monit
     }
 }
 
-impl Prepared<'_> {
+impl EncodedDataset<'_> {
     fn evaluate(&self, predictions: &[(usize, Prediction)]) -> Result<Evaluation> {
         Evaluation::of(predictions.iter().map(|(row, prediction)| (prediction, &self.examples[*row].target)))
     }

@@ -13,31 +13,31 @@ const BLEND_NETWORK_ROWS: usize = 50_000;
 
 /// A [`Branch`](super::Branch) that is yet to be trained.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Wanted {
+pub(super) enum BranchSpec {
     Regional,
     Lexical,
     Idn,
     Ngrams,
-    Grams,
-    Windows,
-    Tuned,
+    TokenNgrams,
+    TokenCnn,
+    Lora,
 }
 
-impl Wanted {
+impl BranchSpec {
     pub fn reads_texts(self) -> bool {
-        matches!(self, Self::Ngrams | Self::Grams)
+        matches!(self, Self::Ngrams | Self::TokenNgrams)
     }
 
     /// Its claim on a time limit, beside the neighbourhood's 1.
     pub fn time(self) -> usize {
-        if self == Self::Tuned { 12 } else { 1 }
+        if self == Self::Lora { 12 } else { 1 }
     }
 }
 
 /// The frozen branches to train.
 #[derive(Default)]
 pub(crate) struct Plan {
-    pub(super) branches: Vec<Wanted>,
+    pub(super) branches: Vec<BranchSpec>,
     /// How many examples' tokens they need at most.
     pub(super) token_rows: usize,
 }
@@ -50,7 +50,7 @@ impl Plan {
     /// Tells a user who asked for fine-tuning why there is none.
     pub fn note_lack_of_tuning(&self, kind: Kind, options: &TrainOptions, monitor: &Monitor) {
         let is_expected = options.preset == Preset::Best && matches!(kind, Kind::Text | Kind::Image);
-        if is_expected && !self.branches.contains(&Wanted::Tuned) {
+        if is_expected && !self.branches.contains(&BranchSpec::Lora) {
             monitor.note(format!(
                 "Nothing is fine-tuned: that takes {ROWS_FOR_BRANCHES} examples, a backbone and --method blend."
             ));
@@ -64,21 +64,21 @@ impl Plan {
             && options.word_vectors.is_none();
         let (mut branches, token_rows) = match (options.method, kind) {
             (Method::Regional, _) => {
-                return Self { branches: vec![Wanted::Regional], token_rows: usize::MAX };
+                return Self { branches: vec![BranchSpec::Regional], token_rows: usize::MAX };
             }
-            (Method::Idn, _) => return Self { branches: vec![Wanted::Idn], token_rows: usize::MAX },
+            (Method::Idn, _) => return Self { branches: vec![BranchSpec::Idn], token_rows: usize::MAX },
             _ if dataset.examples.len() < ROWS_FOR_BRANCHES => return Self::default(),
             (_, Kind::Text) if is_pretrained && options.preset == Preset::Fast => {
-                (vec![Wanted::Grams, Wanted::Windows], BLEND_NETWORK_ROWS)
+                (vec![BranchSpec::TokenNgrams, BranchSpec::TokenCnn], BLEND_NETWORK_ROWS)
             }
             (_, Kind::Text) if is_pretrained && has_many_words(dataset) => {
-                (vec![Wanted::Regional, Wanted::Lexical, Wanted::Ngrams], BLEND_NETWORK_ROWS)
+                (vec![BranchSpec::Regional, BranchSpec::Lexical, BranchSpec::Ngrams], BLEND_NETWORK_ROWS)
             }
-            (_, Kind::Text) => (vec![Wanted::Regional, Wanted::Ngrams], BLEND_NETWORK_ROWS),
+            (_, Kind::Text) => (vec![BranchSpec::Regional, BranchSpec::Ngrams], BLEND_NETWORK_ROWS),
             _ => (Vec::new(), 0),
         };
         if is_pretrained && options.preset == Preset::Best {
-            branches.push(Wanted::Tuned);
+            branches.push(BranchSpec::Lora);
         }
         Self { branches, token_rows }
     }

@@ -13,7 +13,7 @@ use super::{Plan, TrainOptions, groups};
 use crate::encode::{Encoder, TokenValues, Tokens};
 use crate::identity::{Identity, nothing_to_learn, shuffled};
 use crate::masks::not_for_masks;
-use crate::neighbours::{Points, Space};
+use crate::neighbours::{FeatureSpace, Points};
 use crate::outputs::Outputs;
 use crate::read::Dataset;
 use crate::{Error, Example, Input, Kind, Monitor, Result, Target, Task};
@@ -26,12 +26,12 @@ const ENCODING_SHARE: f32 = 0.6;
 const NAMED_FAILURES: usize = 10;
 
 /// Encoded examples, in an order that is random but does not depend on the order that they came in.
-pub(crate) struct Prepared<'a> {
+pub(crate) struct EncodedDataset<'a> {
     pub outputs: Outputs,
     pub encoder: Arc<Encoder>,
     /// The backbone to fine-tune, if any.
     pub tunable: Option<Arc<Encoder>>,
-    pub space: Space,
+    pub space: FeatureSpace,
     pub examples: Vec<&'a Example>,
     /// A tag's `row` is one more than the example's index in the data set, then in the validation set.
     pub points: Points,
@@ -47,13 +47,13 @@ pub(crate) struct Prepared<'a> {
 }
 
 /// An example that can be learned from.
-pub(crate) struct Pending<'a> {
+pub(crate) struct Usable<'a> {
     pub example: &'a Example,
     pub index: usize,
     pub identity: Identity,
 }
 
-impl<'a> Prepared<'a> {
+impl<'a> EncodedDataset<'a> {
     /// Encodes the examples of `dataset` and of the validation set. `plan` says which tokens to keep.
     pub fn new(
         dataset: &'a Dataset,
@@ -92,7 +92,7 @@ impl<'a> Prepared<'a> {
         failures.iter().for_each(|(place, error)| skipped.add(pending[*place].example, error));
         skipped.finish();
         let failed: FxHashSet<usize> = failures.iter().map(|(place, _)| *place).collect();
-        let kept: Vec<&Pending> =
+        let kept: Vec<&Usable> =
             (0..reached).filter(|place| !failed.contains(place)).map(|at| &pending[at]).collect();
         let Encoded { space: Some(space), points, tokens, .. } = encoded else {
             return Err(failures[0].1.clone());
@@ -110,8 +110,8 @@ impl<'a> Prepared<'a> {
     /// Gives the points of the `kept` examples their targets, weights and groups.
     pub(super) fn assemble(
         dataset: &Dataset,
-        kept: &[&Pending<'a>],
-        (Encoders { frozen: encoder, tunable }, space): (Encoders, Space),
+        kept: &[&Usable<'a>],
+        (Encoders { frozen: encoder, tunable }, space): (Encoders, FeatureSpace),
         (mut points, tokens): (Points, Vec<Tokens>),
         options: &TrainOptions,
         monitor: Monitor,
@@ -123,7 +123,8 @@ impl<'a> Prepared<'a> {
         let mean_weight =
             examples.iter().map(|example| f64::from(example.weight)).sum::<f64>() / kept.len() as f64;
         for (tag, it) in points.tags.iter_mut().zip(kept) {
-            (tag.content, tag.twin, tag.row) = (it.identity.content, it.identity.twin, it.index as u64 + 1);
+            (tag.content, tag.fingerprint, tag.row) =
+                (it.identity.content, it.identity.fingerprint, it.index as u64 + 1);
             tag.weight = (f64::from(it.example.weight) / mean_weight) as f32;
         }
         if options.balance {
@@ -171,7 +172,7 @@ pub(crate) fn usable<'a>(
     dataset: &Dataset,
     seed: u64,
     skipped: &mut Skipped,
-) -> Result<Vec<Pending<'a>>> {
+) -> Result<Vec<Usable<'a>>> {
     Encoder::check(dataset.schema.kind, &all.iter().map(|example| &example.input).collect::<Vec<_>>())?;
     let identities: Vec<Result<Option<Identity>>> =
         all.par_iter().map(|example| example.learnable()).collect();
@@ -179,7 +180,7 @@ pub(crate) fn usable<'a>(
     for (index, (&example, identity)) in all.iter().zip(identities).enumerate() {
         example.check_weight()?;
         match identity {
-            Ok(Some(identity)) => pending.push(Pending { example, index, identity }),
+            Ok(Some(identity)) => pending.push(Usable { example, index, identity }),
             Ok(None) => {}
             Err(error) => skipped.add(example, &error),
         }
@@ -191,7 +192,7 @@ pub(crate) fn usable<'a>(
 }
 
 /// Shuffles by content, with one of each class first.
-pub(super) fn in_random_order(mut pending: Vec<Pending>, seed: u64) -> Vec<Pending> {
+pub(super) fn in_random_order(mut pending: Vec<Usable>, seed: u64) -> Vec<Usable> {
     pending.par_sort_by_cached_key(|it| (shuffled(it.identity.content, seed), it.example.target.labels()));
     // A time limit drops the last examples, and must not drop a class.
     let mut seen = FxHashSet::default();
@@ -227,7 +228,7 @@ struct Encoded<'a> {
     encoder: &'a Encoder,
     /// Pooled features wait here until there are enough to fit the space to.
     waiting: Vec<Vec<f32>>,
-    space: Option<Space>,
+    space: Option<FeatureSpace>,
     points: Points,
     tokens: Vec<Tokens>,
     token_rows: usize,
@@ -258,7 +259,7 @@ impl<'a> Encoded<'a> {
                     Err(error) => failures.push((place, error)),
                 }
             }
-            if self.space.is_some() || self.waiting.len() >= Space::SAMPLE_ROWS {
+            if self.space.is_some() || self.waiting.len() >= FeatureSpace::SAMPLE_ROWS {
                 self.place_waiting();
             }
             monitor.advance(batch.len())?;
@@ -273,7 +274,7 @@ impl<'a> Encoded<'a> {
     fn place_waiting(&mut self) {
         let Some(width) = self.waiting.first().map(Vec::len) else { return };
         let pooled = Matrix::from_rows(width, self.waiting.drain(..));
-        let space = self.space.get_or_insert_with(|| Space::fit(&pooled, self.encoder.emphasis()));
+        let space = self.space.get_or_insert_with(|| FeatureSpace::fit(&pooled, self.encoder.emphasis()));
         self.points.append(&space.place(pooled));
     }
 }

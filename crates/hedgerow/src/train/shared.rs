@@ -6,12 +6,12 @@ use hedgerow_nn::Matrix;
 use serde::{Deserialize, Serialize};
 
 use super::encoders::Encoders;
-use super::prepare::{Pending, TOKEN_BYTES, in_random_order, size_in_bytes};
+use super::prepare::{TOKEN_BYTES, Usable, in_random_order, size_in_bytes};
 use super::teach::NGRAM_BYTES;
-use super::{Plan, Prepared, TrainOptions, train_prepared};
+use super::{EncodedDataset, Plan, TrainOptions, train_prepared};
 use crate::encode::{Encoder, Tokens, texts};
 use crate::identity::{Identity, shuffled};
-use crate::neighbours::{Points, Space};
+use crate::neighbours::{FeatureSpace, Points};
 use crate::read::{Dataset, Schema};
 use crate::store::format;
 use crate::{Error, Example, Id, Input, Kind, Model, Monitor, Preset, Result, Target, Task, Text};
@@ -28,7 +28,7 @@ pub struct SharedEncoder {
     schema: Schema,
     encoder: Arc<Encoder>,
     tunable: Option<Arc<Encoder>>,
-    space: Space,
+    space: FeatureSpace,
     seed: u64,
     token_share: f64,
     text_share: f64,
@@ -59,7 +59,7 @@ struct Record {
 
 impl SharedEncoder {
     /// How many examples the sample should have. More add little.
-    pub const SAMPLE_ROWS: usize = Space::SAMPLE_ROWS;
+    pub const SAMPLE_ROWS: usize = FeatureSpace::SAMPLE_ROWS;
 
     /// Fits an encoder to a random `sample` of data that has `total` examples.
     pub fn fit(sample: &Dataset, total: usize, options: &TrainOptions, monitor: &Monitor) -> Result<Self> {
@@ -73,8 +73,8 @@ impl SharedEncoder {
             .with_help("use the default preset, or train on one machine"));
         }
         let plan = Plan::new(sample, options);
-        let Prepared { encoder, tunable, space, examples, tokens, .. } =
-            Prepared::new(sample, options, &plan, monitor)?;
+        let EncodedDataset { encoder, tunable, space, examples, tokens, .. } =
+            EncodedDataset::new(sample, options, &plan, monitor)?;
         let share = |budget: usize, bytes: usize, rows: usize| {
             budget as f64 * rows as f64 / (bytes.max(1) as f64 * total.max(1) as f64)
         };
@@ -154,7 +154,7 @@ impl SharedEncoder {
         }
         let mut points = self.space.place(pooled);
         for (tag, identity) in points.tags.iter_mut().zip(identities) {
-            (tag.content, tag.twin) = (identity.content, identity.twin);
+            (tag.content, tag.fingerprint) = (identity.content, identity.fingerprint);
         }
         part.points.append(&points);
     }
@@ -187,10 +187,10 @@ impl SharedEncoder {
         let dataset = Dataset { schema: self.schema, examples, notes: Vec::new() };
 
         let pending =
-            (dataset.examples.iter().zip(&points.tags).enumerate()).map(|(index, (example, tag))| Pending {
+            (dataset.examples.iter().zip(&points.tags).enumerate()).map(|(index, (example, tag))| Usable {
                 example,
                 index,
-                identity: Identity { content: tag.content, twin: tag.twin },
+                identity: Identity { content: tag.content, fingerprint: tag.fingerprint },
             });
         let mut pending = in_random_order(pending.collect(), self.seed);
         pending.sort_by_key(|it| lacks[it.index]);
@@ -204,7 +204,8 @@ impl SharedEncoder {
             Vec::from_iter(&pending),
             (Encoders { frozen: self.encoder, tunable: self.tunable }, self.space),
         );
-        let mut prepared = Prepared::assemble(&dataset, &kept, fitted, encoded, options, monitor.clone())?;
+        let mut prepared =
+            EncodedDataset::assemble(&dataset, &kept, fitted, encoded, options, monitor.clone())?;
         if !plan.branches.is_empty() {
             prepared.with_inputs = order.partition_point(|&index| lacks[index] < 2);
         }

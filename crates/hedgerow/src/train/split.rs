@@ -1,8 +1,8 @@
-//! Splits that let nothing leak: twins and groups stay together, and time runs forward.
+//! Splits that let nothing leak: near copies and groups stay together, and time runs forward.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Prepared;
+use super::EncodedDataset;
 use super::groups::by_time;
 use crate::outputs::labels_in;
 use crate::{Example, Task};
@@ -14,7 +14,7 @@ pub(crate) struct Split {
     pub test: Vec<usize>,
 }
 
-impl Prepared<'_> {
+impl EncodedDataset<'_> {
     /// Holds about one `parts`th of `rows` out: the latest, or else a stratified sample of whole groups
     /// that leaves every class in training.
     pub fn hold_out(&self, rows: &[usize], parts: usize) -> Split {
@@ -54,10 +54,14 @@ impl Prepared<'_> {
         splits.filter(|split| !split.train.is_empty() && !split.test.is_empty()).collect()
     }
 
-    /// `test` without the twins of any of `train`.
-    pub fn without_twins(&self, train: &[usize], test: &[usize]) -> Vec<usize> {
-        let twins: FxHashSet<u64> = train.iter().map(|&row| self.points.tags[row].twin).collect();
-        test.iter().copied().filter(|&row| !twins.contains(&self.points.tags[row].twin)).collect()
+    /// `test` without the near copies of any of `train`.
+    pub fn without_copies(&self, train: &[usize], test: &[usize]) -> Vec<usize> {
+        let fingerprints: FxHashSet<u64> =
+            train.iter().map(|&row| self.points.tags[row].fingerprint).collect();
+        test.iter()
+            .copied()
+            .filter(|&row| !fingerprints.contains(&self.points.tags[row].fingerprint))
+            .collect()
     }
 
     fn divide(&self, rows: &[usize], is_test: impl Fn(usize) -> bool) -> Split {
@@ -85,7 +89,7 @@ impl Prepared<'_> {
         };
         let mut train: Vec<usize> =
             before.iter().copied().filter(|&row| is_clear(self.examples[row])).collect();
-        let mut test = self.without_twins(&train, after);
+        let mut test = self.without_copies(&train, after);
         train.sort_unstable();
         test.sort_unstable();
         (!train.is_empty() && !test.is_empty()).then_some(Split { train, test })

@@ -7,18 +7,18 @@ use hedgerow_nn::Matrix;
 
 use super::branch::{Branch, context_free, plain_texts};
 use super::fit::part_of_time;
-use super::plan::Wanted;
+use super::plan::BranchSpec;
 use super::split::Split;
-use super::{Method, Prepared, TrainOptions};
+use super::{EncodedDataset, Method, TrainOptions};
 use crate::augment::Generated;
 use crate::encode::Tokens;
 use crate::encode::ngrams::how_many_fit;
-use crate::fast::{Grams, Windows};
+use crate::fast::{TokenCnn, TokenNgrams};
 use crate::idn::{self, Idn};
 use crate::linear::Corpus;
 use crate::network::{Epoch, Labelled};
 use crate::regional::{self, Regional};
-use crate::tuned::{self, Tuned};
+use crate::tuned::{self, Lora};
 use crate::{Monitor, Result};
 
 /// The most text that the n-grams are fitted to, and about how much they get through in a second.
@@ -37,40 +37,40 @@ pub(super) struct Trained {
     pub curve: Vec<Epoch>,
 }
 
-impl Prepared<'_> {
+impl EncodedDataset<'_> {
     /// Trains one branch on `split.train`, if time allows. One that is quick to fit is then fitted again to `all`.
     pub(super) fn train_branch(
         &self,
-        wanted: Wanted,
+        wanted: BranchSpec,
         (split, all): (&Split, &[usize]),
         generated: &Generated,
         options: &TrainOptions,
         monitor: &Monitor,
     ) -> Result<Option<Trained>> {
         match wanted {
-            Wanted::Ngrams | Wanted::Grams => self.train_linear(split, all, monitor).map(Some),
-            Wanted::Windows => self.train_windows(split, all, options, monitor).map(Some),
-            Wanted::Tuned => self.fine_tune(split, options, monitor),
+            BranchSpec::Ngrams | BranchSpec::TokenNgrams => self.train_linear(split, all, monitor).map(Some),
+            BranchSpec::TokenCnn => self.train_windows(split, all, options, monitor).map(Some),
+            BranchSpec::Lora => self.fine_tune(split, options, monitor),
             _ => self.train_network(wanted, split, generated, options, monitor).map(Some),
         }
     }
 
     pub(super) fn train_network(
         &self,
-        wanted: Wanted,
+        wanted: BranchSpec,
         split: &Split,
         generated: &Generated,
         options: &TrainOptions,
         monitor: &Monitor,
     ) -> Result<Trained> {
         let kept: Vec<&Tokens> = self.tokens.iter().collect();
-        let words = (wanted == Wanted::Lexical)
+        let words = (wanted == BranchSpec::Lexical)
             .then(|| context_free(&self.encoder, &self.inputs(&Vec::from_iter(0..kept.len())), &kept));
         let tokens = words.as_ref().unwrap_or(&self.tokens);
         let (train, valid) = (self.labelled(&split.train, tokens), self.labelled(&split.test, tokens));
         let (loss, seed) = (self.outputs.loss(), options.seed ^ wanted as u64);
         let train = if wanted.reads_generated() { generated.join(&train, loss) } else { train };
-        let (branch, curve) = if wanted == Wanted::Idn {
+        let (branch, curve) = if wanted == BranchSpec::Idn {
             let usual = idn::Settings::default();
             let solver = options.solver.unwrap_or(usual.solver);
             let settings = idn::Settings { solver, epochs: options.epochs, seed, ..usual };
@@ -91,7 +91,11 @@ impl Prepared<'_> {
             };
             let (network, curve) = Regional::train(&train, &valid, loss, &settings, monitor)?;
             (
-                if wanted == Wanted::Lexical { Branch::Lexical(network) } else { Branch::Regional(network) },
+                if wanted == BranchSpec::Lexical {
+                    Branch::Lexical(network)
+                } else {
+                    Branch::Regional(network)
+                },
                 curve,
             )
         };
@@ -110,9 +114,9 @@ impl Prepared<'_> {
             [&split.train, &split.test, all].map(|rows| self.labelled(rows, &self.tokens));
         let (loss, first_part) = (self.outputs.loss(), part_of_time(monitor, 0.6));
         let (judged, curve) =
-            Windows::train((&train, &valid, loss), options.epochs, options.seed, &first_part)?;
-        let branch = Branch::Windows(judged.refreshed((&all, loss), options.seed, monitor)?);
-        let held_out = self.run_branches(&[Branch::Windows(judged)], &split.test)?.remove(0);
+            TokenCnn::train((&train, &valid, loss), options.epochs, options.seed, &first_part)?;
+        let branch = Branch::TokenCnn(judged.refreshed((&all, loss), options.seed, monitor)?);
+        let held_out = self.run_branches(&[Branch::TokenCnn(judged)], &split.test)?.remove(0);
         Ok(Trained { branch, judged: None, held_out, curve })
     }
 
@@ -140,10 +144,10 @@ impl Prepared<'_> {
         let [train, valid] =
             [&rows[..train], &split.test[..valid]].map(|rows| self.with_targets(rows, self.inputs(rows)));
         let ((tuned, mut held_out), curve) =
-            Tuned::train(backbone, (&train, &valid, self.outputs.loss()), &settings, monitor)?;
+            Lora::train(backbone, (&train, &valid, self.outputs.loss()), &settings, monitor)?;
         (held_out.rows()..split.test.len())
             .for_each(|_| held_out.push_row(&vec![f32::NAN; self.outputs.len()]));
-        Ok(Some(Trained { branch: Branch::Tuned(tuned), judged: None, held_out, curve }))
+        Ok(Some(Trained { branch: Branch::Lora(tuned), judged: None, held_out, curve }))
     }
 
     /// Each branch's logits for `rows`.
@@ -187,9 +191,11 @@ impl Prepared<'_> {
             let Labelled::<()> { targets, weights, .. } = self.with_targets(&rows[..texts.len()], Vec::new());
             let fit = |corpus: Corpus| corpus.fit(self.outputs.loss(), &targets, &weights);
             match self.encoder.table() {
-                Some(table) => {
-                    Branch::Grams(Grams::new(fit(Grams::corpus(table, &texts, self.outputs.len()))))
-                }
+                Some(table) => Branch::TokenNgrams(TokenNgrams::new(fit(TokenNgrams::corpus(
+                    table,
+                    &texts,
+                    self.outputs.len(),
+                )))),
                 None => Branch::Ngrams(fit(Corpus::new(&texts, self.outputs.len()))),
             }
         };

@@ -26,7 +26,7 @@ const MOST_WINDOWS: usize = 4;
 
 /// A fine-tuned backbone.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Tuned {
+pub(crate) struct Lora {
     backbone: Arc<Encoder>,
     adapters: Adapters,
     /// What is subtracted from the [`Summary`] of an input, and then the factor on it.
@@ -58,7 +58,7 @@ impl<'a> Summary<'a> {
     }
 }
 
-impl Tuned {
+impl Lora {
     pub fn name(&self) -> String {
         format!("{}, its last {} layers fine-tuned", self.backbone.name(), self.adapters.layers())
     }

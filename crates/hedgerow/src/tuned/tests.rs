@@ -38,14 +38,14 @@ fn labelled<'a>(inputs: &'a [Input], targets: &Matrix) -> Labelled<'a, Input> {
 fn the_gradient_matches_finite_differences_of_the_loss_that_prediction_has() {
     let (inputs, targets) = examples();
     let train = labelled(&inputs, &targets);
-    let mut tuned = Tuned::untrained(&backbone(&inputs), (&train, Loss::Squared), &SETTINGS).unwrap();
+    let mut tuned = Lora::untrained(&backbone(&inputs), (&train, Loss::Squared), &SETTINGS).unwrap();
     let mut place = 0.0f32;
     tuned.weights = tuned.weights.map(|weight| {
         place += 1.0;
         weight + 0.05 * (place * place).sin()
     });
     let loss = |weights: Matrix| {
-        let logits = Tuned { weights, merged: Arc::default(), ..tuned.clone() }.run(&train.tokens);
+        let logits = Lora { weights, merged: Arc::default(), ..tuned.clone() }.run(&train.tokens);
         Loss::Squared.value(logits.values(), targets.values()) / 6.0
     };
     let mut training = Training::new(&tuned, (&train, &train, Loss::Squared));
@@ -76,7 +76,7 @@ fn tuning_fits_its_examples() {
     let (inputs, targets) = examples();
     let train = labelled(&inputs, &targets);
     let ((tuned, logits), curve) =
-        Tuned::train(&backbone(&inputs), (&train, &train, Loss::Squared), &SETTINGS, &Monitor::default())
+        Lora::train(&backbone(&inputs), (&train, &train, Loss::Squared), &SETTINGS, &Monitor::default())
             .unwrap();
     assert!(curve[3].validation_score > Some(0.9), "{curve:?}");
     assert_eq!(tuned.run(&train.tokens), logits);

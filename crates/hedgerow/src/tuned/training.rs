@@ -10,7 +10,7 @@ use hedgerow_nn::sliced::Sliced;
 use hedgerow_nn::transformer::{Adapters, Tuner, TunerState};
 use rayon::prelude::*;
 
-use super::{MOST_WINDOWS, Settings, Summary, Tuned};
+use super::{Lora, MOST_WINDOWS, Settings, Summary};
 use crate::encode::Encoder;
 use crate::neighbours::moments;
 use crate::network::{Epoch, Labelled, Learner, Loss, Schedule, fit, set_base_rates};
@@ -26,7 +26,7 @@ const SAMPLE: usize = 32;
 /// Enough tokens to repay fetching the weights. A slice goes through the layers in runs of about twice this.
 const SLICE_TOKENS: usize = 192;
 
-impl Tuned {
+impl Lora {
     /// Fine-tunes `backbone`. Gives it as it was after its best epoch on `valid`, with its logits for those.
     pub fn train(
         backbone: &Arc<Encoder>,
@@ -67,7 +67,7 @@ impl Tuned {
 }
 
 pub(super) struct Training<'a> {
-    untrained: &'a Tuned,
+    untrained: &'a Lora,
     train: &'a Labelled<'a, Input>,
     valid: &'a [&'a Input],
     loss: Loss,
@@ -91,7 +91,7 @@ struct Buffers {
 
 impl<'a> Training<'a> {
     pub fn new(
-        untrained: &'a Tuned,
+        untrained: &'a Lora,
         (train, valid, loss): (&'a Labelled<Input>, &'a Labelled<Input>, Loss),
     ) -> Self {
         let (backbone, count) = (untrained.pretrained(), untrained.weights.values().len());
@@ -196,7 +196,7 @@ fn for_each_token(
 impl Learner for Training<'_> {
     type Input = Input;
     /// With its logits for the validation inputs, which are too dear to compute twice.
-    type Model = (Tuned, Matrix);
+    type Model = (Lora, Matrix);
 
     fn step(&mut self, batch: &[usize], rate: f32, seed: u32) -> f32 {
         let loss = self.differentiate(batch, Dropout { rate: DROPOUT, seed });
@@ -207,7 +207,7 @@ impl Learner for Training<'_> {
     fn finish_epoch(&mut self) -> Option<Self::Model> {
         self.weights.values().iter().all(|weight| weight.is_finite()).then(|| {
             let tuned =
-                Tuned { weights: self.weights.clone(), merged: Arc::default(), ..self.untrained.clone() };
+                Lora { weights: self.weights.clone(), merged: Arc::default(), ..self.untrained.clone() };
             let logits = tuned.run(self.valid);
             (tuned, logits)
         })

@@ -4,11 +4,11 @@ use hedgerow_nn::math::add_scaled;
 use hedgerow_nn::{Matrix, vectorised};
 use serde::{Deserialize, Serialize};
 
-use super::weights::{Belief, Problem, activate};
+use super::weights::{Problem, WeightPrior, activate};
 use crate::network::Loss;
 
-/// Rows to fit a [`Mixer`] to.
-pub(super) struct Evidence<'a> {
+/// Rows to fit a [`Stacker`] to.
+pub(super) struct StackingData<'a> {
     pub loss: Loss,
     /// A matrix of scores per signal, each shaped like `targets`.
     pub signals: &'a [Matrix],
@@ -19,15 +19,15 @@ pub(super) struct Evidence<'a> {
 
 /// A weight per signal. Classes share one row of weights; each label or rating has its own.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Mixer {
+pub(super) struct Stacker {
     weights: Matrix,
 }
 
-impl Mixer {
-    pub fn fit(evidence: &Evidence, beliefs: &[Belief]) -> Self {
+impl Stacker {
+    pub fn fit(evidence: &StackingData, priors: &[WeightPrior]) -> Self {
         /// How far one output's weights are expected to stray from those that suit all outputs.
         const OWN_SPREAD: f32 = 0.15;
-        let Evidence { loss, signals, targets, weights } = *evidence;
+        let StackingData { loss, signals, targets, weights } = *evidence;
         let outputs = targets.columns();
         let mut importance: Vec<f32> = (targets.iter_rows().zip(weights))
             .flat_map(|(row, &weight)| {
@@ -36,11 +36,11 @@ impl Mixer {
             .collect();
         let targets = softened(loss, targets);
         let signals: Vec<&[f32]> = signals.iter().map(Matrix::values).collect();
-        let solve = |signals: &[&[f32]], targets: &[f32], importance: &[f32], beliefs: &[Belief]| {
-            Problem { loss, classes: outputs, signals: signals.to_vec(), targets, importance }.solve(beliefs)
+        let solve = |signals: &[&[f32]], targets: &[f32], importance: &[f32], priors: &[WeightPrior]| {
+            Problem { loss, classes: outputs, signals: signals.to_vec(), targets, importance }.solve(priors)
         };
         if loss == Loss::Squared {
-            // The less noise there is, the more a squared error says against the beliefs.
+            // The less noise there is, the more a squared error says against the priors.
             let problem = Problem {
                 loss,
                 classes: outputs,
@@ -48,17 +48,17 @@ impl Mixer {
                 targets: &targets,
                 importance: &importance,
             };
-            let fitted = problem.outputs(&problem.solve(beliefs));
+            let fitted = problem.outputs(&problem.solve(priors));
             let errors = fitted.iter().zip(&targets).zip(&importance).map(|((a, b), w)| w * (a - b).powi(2));
             let precision = (importance.iter().sum::<f32>() + 1.0) / (errors.sum::<f32>() + 1.0);
             importance.iter_mut().for_each(|importance| *importance *= precision);
         }
-        let shared = solve(&signals, &targets, &importance, beliefs);
+        let shared = solve(&signals, &targets, &importance, priors);
         if loss == Loss::CrossEntropy || outputs == 1 {
-            return Self { weights: Matrix::from_rows(beliefs.len(), [shared]) };
+            return Self { weights: Matrix::from_rows(priors.len(), [shared]) };
         }
-        let near_shared: Vec<Belief> = (beliefs.iter().zip(shared))
-            .map(|(&belief, mean)| Belief { mean, spread: belief.spread.min(OWN_SPREAD), ..belief })
+        let near_shared: Vec<WeightPrior> = (priors.iter().zip(shared))
+            .map(|(&prior, mean)| WeightPrior { mean, spread: prior.spread.min(OWN_SPREAD), ..prior })
             .collect();
         let own = (0..outputs).map(|output| {
             let column =
@@ -67,7 +67,7 @@ impl Mixer {
             let signals: Vec<&[f32]> = signals.iter().map(Vec::as_slice).collect();
             solve(&signals, &column(&targets), &column(&importance), &near_shared)
         });
-        Self { weights: Matrix::from_rows(beliefs.len(), own) }
+        Self { weights: Matrix::from_rows(priors.len(), own) }
     }
 
     /// A signal's weight, averaged over the outputs.

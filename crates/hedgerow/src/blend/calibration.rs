@@ -8,14 +8,14 @@ use crate::neighbours::{Points, Tag};
 
 /// A bounded sample of examples, oldest first, with what the frozen branches said about each.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Ledger {
+pub(crate) struct CalibrationSet {
     pub points: Points,
     /// Logits per branch, with NaN for rows that the branch was trained on.
     frozen: Vec<Matrix<f16>>,
 }
 
-impl Ledger {
-    /// How many rows a ledger keeps. Rare labels need many, and many outputs make each row dear.
+impl CalibrationSet {
+    /// How many rows a calibration set keeps. Rare labels need many, and many outputs make each row dear.
     pub fn capacity(outputs: usize) -> usize {
         (300_000 / outputs).clamp(1000, 8000)
     }

@@ -20,7 +20,7 @@ const TOKEN_LENGTH: f32 = 6.0;
 const OUTLIER: f32 = 10.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Reader {
+pub enum InputLayer {
     /// Standardises each dimension of given vectors. The two rows of `moments` are the means and the
     /// reciprocal deviations, repeated so that even single channels fill a vector register.
     Given { width: usize, moments: Matrix },
@@ -42,7 +42,7 @@ pub fn end_to_end(inputs: &[&Tokens]) -> Vec<Range<usize>> {
     inputs.iter().scan(0, rows).collect()
 }
 
-impl Reader {
+impl InputLayer {
     pub fn fit(inputs: &[&Tokens], seed: u64) -> Self {
         let (mut vectors, mut counts) = (Vec::new(), FxHashMap::default());
         for input in inputs {
@@ -157,9 +157,9 @@ mod tests {
     use super::*;
     use crate::encode::Layout;
 
-    fn read(reader: &Reader, input: &Tokens) -> (Matrix, Vec<usize>) {
+    fn read(input_layer: &InputLayer, input: &Tokens) -> (Matrix, Vec<usize>) {
         let (mut tokens, mut table_rows) = Default::default();
-        reader.read(&[input], &mut tokens, &mut table_rows);
+        input_layer.read(&[input], &mut tokens, &mut table_rows);
         (tokens, table_rows)
     }
 
@@ -168,7 +168,7 @@ mod tests {
         let values = vec![1e20, 7.0, 1e-9, -1e20, 7.0, -1e-9, f32::NAN, 7.0, f32::INFINITY];
         let values = TokenValues::Vectors(Matrix::new(3, 3, values).map(bf16::from_f32));
         let input = Tokens { values, layout: Layout::Steps };
-        let (tokens, _) = read(&Reader::fit(&[&input], 0), &input);
+        let (tokens, _) = read(&InputLayer::fit(&[&input], 0), &input);
         assert_eq!(tokens.map(f32::round).values(), [1.0, 0.0, 1.0, -1.0, 0.0, -1.0, 0.0, 0.0, OUTLIER]);
     }
 
@@ -176,6 +176,6 @@ mod tests {
     fn unseen_hashes_share_row_zero() {
         let [seen, new] = [vec![9, 4, 9], vec![4, 5, 9, 77]]
             .map(|hashes| Tokens { values: TokenValues::Hashes(hashes), layout: Layout::Steps });
-        assert_eq!(read(&Reader::fit(&[&seen], 0), &new).1, [1, 0, 2, 0]);
+        assert_eq!(read(&InputLayer::fit(&[&seen], 0), &new).1, [1, 0, 2, 0]);
     }
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::branch::{Branch, plain_texts};
-use crate::blend::{Blend, Ledger, Opinions};
+use crate::blend::{Blend, BranchScores, CalibrationSet};
 use crate::encode::Encoder;
 use crate::fast::Shortcut;
 use crate::neighbours::{Neighbourhood, Points, Responses, Tag};
@@ -18,10 +18,11 @@ const TRUST_IN_TEACHER: f32 = 0.96;
 
 /// The neighbourhood, the frozen branches and their blend.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Head {
+pub(crate) struct Ensemble {
     pub neighbourhood: Neighbourhood,
     pub branches: Vec<Branch>,
-    pub ledger: Ledger,
+    #[serde(rename = "ledger")]
+    pub calibration: CalibrationSet,
     pub blend: Blend,
     /// False while the frozen branches answer alone, which lasts until the model learns.
     pub with_neighbours: bool,
@@ -31,16 +32,17 @@ pub(crate) struct Head {
     pub last_trained_row: u64,
 }
 
-impl Head {
-    /// The neighbourhood's responses to the ledger's rows, none of which saw its own group.
-    pub fn ledger_responses(&self) -> Responses {
-        self.neighbourhood.respond_left_out(&self.ledger.points)
+impl Ensemble {
+    /// The neighbourhood's responses to the calibration set's rows, none of which saw its own group.
+    pub fn calibration_responses(&self) -> Responses {
+        self.neighbourhood.respond_left_out(&self.calibration.points)
     }
 
-    /// Fits the blend to the ledger, given [`Self::ledger_responses`].
+    /// Fits the blend to the calibration set, given [`Self::calibration_responses`].
     pub fn calibrate(&mut self, outputs: &Outputs, responses: &Responses) {
-        let opinions = Opinions { points: &self.ledger.points, responses, frozen: &self.ledger.frozen() };
-        self.blend = Blend::fit(outputs, &self.neighbourhood, &opinions, self.with_neighbours);
+        let branch_scores =
+            BranchScores { points: &self.calibration.points, responses, frozen: &self.calibration.frozen() };
+        self.blend = Blend::fit(outputs, &self.neighbourhood, &branch_scores, self.with_neighbours);
     }
 
     /// The predictions for `inputs`, if the neighbourhood has no part in them.
@@ -57,13 +59,13 @@ impl Head {
     /// The predictions for `points`, given the frozen branches' logits for them.
     pub fn predict(&self, outputs: &Outputs, points: &Points, frozen: &[Matrix]) -> Vec<Prediction> {
         let responses = self.neighbourhood.respond(points);
-        self.decide(outputs, &Opinions { points, responses: &responses, frozen })
+        self.decide(outputs, &BranchScores { points, responses: &responses, frozen })
     }
 
-    /// The predictions that `opinions` amount to.
-    pub fn decide(&self, outputs: &Outputs, opinions: &Opinions) -> Vec<Prediction> {
-        let mut scores = self.blend.scores(outputs.loss(), opinions);
-        let queries = opinions.points.tags.iter().zip(&opinions.responses.nearest);
+    /// The predictions that `branch_scores` amount to.
+    pub fn decide(&self, outputs: &Outputs, branch_scores: &BranchScores) -> Vec<Prediction> {
+        let mut scores = self.blend.scores(outputs.loss(), branch_scores);
+        let queries = branch_scores.points.tags.iter().zip(&branch_scores.responses.nearest);
         for (scores, (query, nearest)) in scores.iter_rows_mut().zip(queries) {
             // A correction must hold even where all its neighbours and the frozen branches disagree.
             let mut stored = nearest.iter().map(|found| self.neighbourhood.look_up(found));
@@ -75,7 +77,7 @@ impl Head {
                 }
             }
         }
-        self.blend.predictions(outputs, opinions, &scores)
+        self.blend.predictions(outputs, branch_scores, &scores)
     }
 }
 
