@@ -7,15 +7,17 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use half::bf16;
-use hedgerow::augment::{self, Generated};
-use hedgerow::encode::{TokenValues, Tokens};
-use hedgerow::idn::{self, Cnn, Idn};
-use hedgerow::network::{Body, Epoch, InputLayer, Labelled, Loss, Network, Regularisation, Schedule};
-use hedgerow::regional::{self, PooledConvolution, Regional};
-use hedgerow::{Dataset, Example, Monitor, Result, Solver, Target};
+use hedgerow::bench::network::{Regularisation, Schedule};
+use hedgerow::bench::{Generated, Labelled, TrainingData, idn, network, regional};
+use hedgerow::{Dataset, Epoch, Example, Monitor, Result, Solver, Target, augment};
 use hedgerow_bench::baselines::{Hcdl, Mcdl, Mscdl, PlainLstm};
 use hedgerow_bench::{Source, labelled, tokens};
+use hedgerow_core::branches::idn::Cnn;
+use hedgerow_core::branches::network::{Body, InputLayer, Network};
+use hedgerow_core::branches::token_cnn::PooledConvolution;
+use hedgerow_core::encode::{TokenValues, Tokens};
 use hedgerow_nn::layers::Initialiser;
+use hedgerow_nn::loss::Loss;
 use hedgerow_nn::math::{argmax, dot};
 use hedgerow_nn::{Matrix, Rng};
 use rand::{RngExt, SeedableRng};
@@ -212,18 +214,16 @@ fn fit(
         let idn::Settings { dropout, weight_decay, .. } = idn;
         (Regularisation { dropout, token_dropout: dropout, weight_decay }, idn.batch, idn.learning_rate)
     };
-    let recipe = Recipe {
-        data: (train, valid, loss),
-        schedule: Schedule { name: "", epochs, batch, learning_rate, seed },
-        regularisation,
-    };
+    let data = TrainingData { train, valid, loss };
+    let recipe =
+        Recipe { data, schedule: Schedule { name: "", epochs, batch, learning_rate, seed }, regularisation };
     match network {
         Kind::Regional | Kind::Attentive => {
-            let (network, curve) = Regional::train(train, valid, loss, &regional, monitor)?;
+            let (network, curve) = regional::train(data, &regional, monitor)?;
             Ok((Box::new(move |tokens| network.run(tokens).logits), curve))
         }
         Kind::IdnAdam | Kind::IdnAdmm => {
-            let (network, curve) = Idn::train(train, valid, loss, &idn, monitor)?;
+            let (network, curve) = idn::train(data, &idn, monitor)?;
             Ok((Box::new(move |tokens| network.run(tokens).logits), curve))
         }
         Kind::PlainCnn => recipe.train(
@@ -239,7 +239,7 @@ fn fit(
             let (mut network, short) =
                 (recipe.untrained(Mscdl::new), Schedule { epochs: epochs.div_ceil(4), ..recipe.schedule });
             for _ in 0..2 {
-                network = network.train(recipe.data, &short, regularisation, monitor)?.0;
+                network = network::train(network, recipe.data, &short, regularisation, monitor)?.0;
                 network.body.stages += 1;
             }
             recipe.train(network)
@@ -248,7 +248,7 @@ fn fit(
 }
 
 struct Recipe<'a> {
-    data: (&'a Labelled<'a>, &'a Labelled<'a>, Loss),
+    data: TrainingData<'a>,
     schedule: Schedule<'a>,
     regularisation: Regularisation,
 }
@@ -258,15 +258,15 @@ impl Recipe<'_> {
         &self,
         body: impl FnOnce(&mut Initialiser, &InputLayer, &[&Tokens]) -> B,
     ) -> Network<B> {
-        let (train, _, loss) = self.data;
-        Network::new(train, loss, self.schedule.seed, 0, |initialiser, input_layer| {
+        let TrainingData { train, loss, .. } = self.data;
+        network::untrained(train, loss, self.schedule.seed, 0, |initialiser, input_layer| {
             body(initialiser, input_layer, &train.tokens)
         })
     }
 
     fn train<B: Body + 'static>(&self, network: Network<B>) -> Result<(Predict, Vec<Epoch>)> {
         let (network, curve) =
-            network.train(self.data, &self.schedule, self.regularisation, &Monitor::default())?;
+            network::train(network, self.data, &self.schedule, self.regularisation, &Monitor::default())?;
         Ok((Box::new(move |tokens| network.output(network.features(tokens)).logits), curve))
     }
 }

@@ -6,13 +6,13 @@
 use std::collections::BTreeSet;
 
 use half::bf16;
-use hedgerow::augment::{Generated, Settings};
-use hedgerow::encode::{TokenValues, Tokens};
-use hedgerow::network::{Labelled, Loss};
+use hedgerow::augment::Settings;
+use hedgerow::bench::{Generated, Labelled, TrainingData, regional};
 use hedgerow::read::ReadOptions;
-use hedgerow::regional::{self, Regional};
 use hedgerow::{Dataset, Example, Kind, Monitor};
 use hedgerow_bench::{Source, labelled, tokens};
+use hedgerow_core::encode::{TokenValues, Tokens};
+use hedgerow_nn::loss::Loss;
 use hedgerow_nn::math::argmax;
 use hedgerow_nn::{Matrix, Rng};
 use rand::seq::IndexedRandom;
@@ -61,7 +61,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ("SFGAN", sfgan.join(&real, LOSS)),
     ] {
         let settings = regional::Settings { seed, ..regional::Settings::quick() };
-        let (network, _) = Regional::train(&rows, &Labelled::default(), LOSS, &settings, &monitor)?;
+        let (network, _) = regional::train(
+            TrainingData { train: &rows, valid: &Labelled::default(), loss: LOSS },
+            &settings,
+            &monitor,
+        )?;
         let logits = network.run(&Vec::from_iter(test_tokens)).logits;
         let labels = Vec::from_iter(logits.iter_rows().map(|row| names[argmax(row)]));
         println!("{}", serde_json::json!({ "treatment": name, "labels": labels }));

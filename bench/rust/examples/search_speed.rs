@@ -4,7 +4,7 @@
 
 use std::time::Instant;
 
-use hedgerow::Index;
+use hedgerow_core::neighbours::Index;
 use hedgerow_nn::Matrix;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {

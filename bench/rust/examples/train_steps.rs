@@ -11,12 +11,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use half::bf16;
-use hedgerow::encode::{Layout, TokenValues, Tokens};
-use hedgerow::idn::{self, Idn};
-use hedgerow::network::{Labelled, Loss};
-use hedgerow::regional::{self, Regional};
-use hedgerow::{Break, Dataset, Model, Monitor, Observer, Preset, Text, TrainOptions, regions};
+use hedgerow::bench::{Labelled, TrainingData, idn, regional};
+use hedgerow::{Break, Dataset, Model, Monitor, Observer, Preset, Text, TrainOptions};
 use hedgerow_bench::labelled;
+use hedgerow_core::encode::{Layout, TokenValues, Tokens, regions};
+use hedgerow_nn::loss::Loss;
 use hedgerow_nn::{Matrix, Rng};
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
@@ -59,7 +58,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         let mut rng = Rng::seed_from_u64(0);
         let tokens: Vec<Tokens> = regions.iter().map(|lengths| random_tokens(lengths, &mut rng)).collect();
         let ratings = Matrix::zeros(tokens.len(), 3).map(|_: f32| rng.random_range(-1.0..1.0));
-        Regional::train(&labelled(&tokens, ratings), &none, Loss::Squared, &settings, &monitor)?;
+        regional::train(
+            TrainingData { train: &labelled(&tokens, ratings), valid: &none, loss: Loss::Squared },
+            &settings,
+            &monitor,
+        )?;
         json!({"batch": settings.batch, "regions": regions})
     } else if network == "tuning" {
         let options = TrainOptions { preset: Preset::Best, epochs: Some(1), ..Default::default() };
@@ -71,7 +74,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         let one_hot = |image: &[u8]| (0..10).map(|class| f32::from(class == image[0])).collect::<Vec<_>>();
         let classes = Matrix::from_rows(10, images.clone().map(one_hot));
         let tokens: Vec<Tokens> = images.map(|image| pixel_tokens(&image[1..])).collect();
-        Idn::train(&labelled(&tokens, classes), &none, Loss::CrossEntropy, &settings, &monitor)?;
+        idn::train(
+            TrainingData { train: &labelled(&tokens, classes), valid: &none, loss: Loss::CrossEntropy },
+            &settings,
+            &monitor,
+        )?;
         json!({"batch": settings.batch})
     };
     let ends = clock.ends.lock().unwrap();

@@ -1,10 +1,9 @@
 //! Examples as the networks read them.
 
-use hedgerow::encode::backbone::{ImageBackbone, TextBackbone};
-use hedgerow::encode::picture::Pixels;
-use hedgerow::encode::{Features, Layout, SeriesEncoder, TokenValues, Tokens};
-use hedgerow::network::Labelled;
-use hedgerow::{Error, Example, Input, Monitor, Preset, Result, regions};
+use hedgerow::bench::Labelled;
+use hedgerow::{Error, Example, Input, Monitor, Result};
+use hedgerow_core::encode::picture::Pixels;
+use hedgerow_core::encode::{Features, Layout, SeriesEncoder, TokenValues, Tokens, regions};
 use hedgerow_nn::Matrix;
 
 /// Where token vectors come from.
@@ -38,11 +37,13 @@ pub fn tokens(examples: &[&Example], fitted: usize, source: Source) -> Result<Ve
     };
     let features: Vec<Result<Features>> = match source {
         Source::Raw if series.is_empty() => Pixels::fit(&images[..fitted], None)?.encode(&images, true),
-        Source::Raw => SeriesEncoder::fit(&series[..fitted], Preset::Fast, 0)?.encode(&series, true),
-        Source::Patches(name, size) => ImageBackbone::open(name, size, &monitor)?.encode(&images, true),
+        Source::Raw => SeriesEncoder::fit(&series[..fitted], 64, 0)?.encode(&series, true),
+        Source::Patches(name, size) => {
+            hedgerow::bench::open_image(name, size, &monitor)?.encode(&images, true)
+        }
         Source::Layers(name) => {
             let plain = Vec::from_iter(texts.iter().map(|text| text.text.as_str()));
-            let encoded = TextBackbone::open(name, &monitor)?.encode(&plain, true);
+            let encoded = hedgerow::bench::open_text(name, &monitor)?.encode(&plain, true);
             return Ok(encoded
                 .into_iter()
                 .zip(texts)
@@ -50,7 +51,7 @@ pub fn tokens(examples: &[&Example], fitted: usize, source: Source) -> Result<Ve
                 .collect());
         }
         Source::Table(name, width) => {
-            let backbone = TextBackbone::open(name, &monitor)?;
+            let backbone = hedgerow::bench::open_text(name, &monitor)?;
             let look_up = texts.into_iter().map(|text| {
                 let (ids, spans) = backbone.tokenize(&text.text);
                 of_text(text, backbone.embed(&ids).resized(ids.len(), width), spans)

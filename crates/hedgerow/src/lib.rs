@@ -32,56 +32,51 @@
 //! Work runs on the current [rayon] pool.
 
 mod adapt;
-mod blend;
-mod error;
-mod example;
-mod explain;
-mod fast;
-mod identity;
-mod linear;
+mod backbones;
+mod fit;
 mod model;
 mod monitor;
-mod neighbours;
-mod outputs;
-mod prediction;
-mod preset;
+mod recipe;
 mod store;
 mod train;
-mod tuned;
+mod usable;
 
 pub mod augment;
-pub mod masks;
 pub mod metrics;
-pub mod read;
 
-// Open to the benchmarks and the other crates of this workspace, but no part of the API.
-#[doc(hidden)]
-pub mod encode;
-#[doc(hidden)]
-pub mod idn;
-#[doc(hidden)]
-pub mod network;
-#[doc(hidden)]
-pub mod regional;
-#[doc(hidden)]
-pub mod regions;
+/// Pixel masks: a class for every pixel of a picture.
+pub mod masks {
+    pub use crate::metrics::masks::{ClassScore, MaskScore};
+    pub use crate::model::{MaskInfo, MaskTraining, Segmenter};
+    pub use crate::train::masks::{MaskCrossValidation, crossval};
+}
+
+/// What the benchmarks time by itself. It is no part of the API.
+#[cfg(feature = "bench")]
+pub mod bench {
+    pub use crate::augment::rows::Generated;
+    pub use crate::backbones::{open_image, open_text};
+    pub use crate::fit::{Labelled, TrainingData, idn, network, regional};
+}
 
 pub use adapt::{
-    Alarm, Cause, Changed, Finding, Issue, Learned, Lesson, Stated, Stretch, WatchOptions, WatchSummary,
-    Watcher, audit,
+    Alarm, Cause, Changed, Finding, Issue, Learned, Lesson, Stretch, WatchOptions, WatchSummary, Watcher,
+    audit,
 };
 pub use augment::Augment;
-pub use encode::Backbone;
-pub use error::{Error, ErrorKind, Result};
-pub use example::{Break, Example, Id, Image, Input, Kind, Series, Target, Task, Text};
-pub use explain::{Content, Examples, Explanation, Neighbour, Passage, Place, Region};
-pub use idn::Solver;
+pub use fit::Epoch;
+pub use fit::idn::Solver;
+pub use hedgerow_core::data::{
+    Answer, Break, Error, ErrorKind, Example, Id, Image, Input, Kind, Named, Prediction, Result, Series,
+    Stated, Target, Task, Text,
+};
+pub use hedgerow_core::explain::{Content, Examples, Explanation, Neighbour, Passage, Place, Region};
+#[doc(inline)]
+pub use hedgerow_read as read;
 pub use metrics::Evaluation;
-pub use model::{BranchInfo, Info, Model, ModelFile, OutputInfo};
+pub use model::{BranchInfo, Curve, Info, Model, OutputInfo, Training};
 pub use monitor::{Monitor, Observer};
-#[doc(hidden)]
-pub use neighbours::Index;
-pub use prediction::{Answer, Named, Prediction};
-pub use preset::Preset;
 pub use read::Dataset;
-pub use train::{CrossValidation, Curve, Method, SharedEncoder, Spread, TrainOptions, Training, crossval};
+pub use recipe::{Backbone, Method, Preset, TrainOptions};
+pub use store::ModelFile;
+pub use train::{CrossValidation, SharedEncoder, Spread, crossval};

@@ -40,6 +40,17 @@ impl Monitor {
         Self { deadline, ..self.clone() }
     }
 
+    /// This monitor with a deadline after one of `shares` equal parts of the time that is left.
+    pub(crate) fn share_of_time(&self, shares: usize) -> Self {
+        self.part_of_time(1.0 / shares as f32)
+    }
+
+    /// This monitor with a deadline after a fraction of the time that is left.
+    pub(crate) fn part_of_time(&self, fraction: f32) -> Self {
+        let now = Instant::now();
+        self.until(self.deadline.map(|end| now + end.saturating_duration_since(now).mul_f32(fraction)))
+    }
+
     /// This monitor for a part of a stage: it can be interrupted, but reports nothing.
     pub(crate) fn quietly(&self) -> Self {
         Self { quiet: true, ..self.without_notes() }
@@ -87,5 +98,16 @@ impl Monitor {
         if let Some(observer) = self.observer.as_ref().filter(|_| !self.without_notes) {
             observer.note(note.as_ref());
         }
+    }
+}
+
+#[doc(hidden)]
+impl hedgerow_core::progress::Progress for Monitor {
+    fn stage(&self, name: &str, steps: usize) {
+        Monitor::stage(self, name, steps);
+    }
+
+    fn advance(&self, steps: usize) -> Result<()> {
+        Monitor::advance(self, steps)
     }
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use hedgerow::encode::Tokens;
-use hedgerow::network::{Body, InputLayer, end_to_end};
+use hedgerow_core::branches::network::{Body, InputLayer, end_to_end};
+use hedgerow_core::encode::Tokens;
 use hedgerow_nn::Matrix;
 use hedgerow_nn::layers::{Dropout, Initialiser, Lstm, LstmState};
 

@@ -1,8 +1,8 @@
 //! Multi-context deep learning.
 
-use hedgerow::encode::{Layout, TokenValues, Tokens};
-use hedgerow::idn::{Cnn, size};
-use hedgerow::network::{Body, InputLayer, end_to_end};
+use hedgerow_core::branches::idn::{Cnn, size};
+use hedgerow_core::branches::network::{Body, InputLayer, end_to_end};
+use hedgerow_core::encode::{Layout, TokenValues, Tokens};
 use hedgerow_nn::Matrix;
 use hedgerow_nn::layers::{Dropout, Initialiser};
 

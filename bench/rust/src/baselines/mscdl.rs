@@ -1,8 +1,8 @@
 //! Multi-stage contextual deep learning.
 
-use hedgerow::encode::Tokens;
-use hedgerow::idn::{design, size};
-use hedgerow::network::{Body, InputLayer};
+use hedgerow_core::branches::idn::{design, size};
+use hedgerow_core::branches::network::{Body, InputLayer};
+use hedgerow_core::encode::Tokens;
 use hedgerow_nn::Matrix;
 use hedgerow_nn::layers::{Convolution, Dropout, Initialiser, Pooling, Size};
 use hedgerow_nn::math::add_scaled;

@@ -1,9 +1,11 @@
 //! Each baseline's backward pass against finite differences.
 
 use half::bf16;
-use hedgerow::encode::{Layout, TokenValues, Tokens};
-use hedgerow::network::{Body, InputLayer, Loss, Network};
+use hedgerow::bench::network;
+use hedgerow_core::branches::network::{Body, InputLayer};
+use hedgerow_core::encode::{Layout, TokenValues, Tokens};
 use hedgerow_nn::layers::Initialiser;
+use hedgerow_nn::loss::Loss;
 use hedgerow_nn::math::{add_scaled, dot};
 
 use super::*;
@@ -21,7 +23,7 @@ fn check<B: Body>(body: impl Fn(&mut Initialiser, &InputLayer, &[&Tokens]) -> B)
         };
         let inputs = [0.3, 0.7, 1.1].map(input);
         let train = labelled(&inputs, Matrix::zeros(3, 2));
-        let network = Network::new(&train, Loss::Squared, 0, 0, |initialiser, input_layer| {
+        let network = network::untrained(&train, Loss::Squared, 0, 0, |initialiser, input_layer| {
             body(initialiser, input_layer, &train.tokens)
         });
         let (mut tokens, mut state, projection) =

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use hedgerow::{Answer, Error, Example, Id, Input, Model, Observer, Prediction, Target, Task};
-
 use rayon::prelude::*;
 
 use crate::options::{ReadArguments, probability};

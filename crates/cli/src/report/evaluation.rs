@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use hedgerow::metrics::Figures;
-use hedgerow::network::Epoch;
-use hedgerow::{CrossValidation, Curve, Evaluation, Examples, Info, Model, Spread};
+use hedgerow::{CrossValidation, Curve, Epoch, Evaluation, Examples, Info, Model, Spread};
 
 use super::chart::{Chart, Layer};
 use super::page::{Cell, Page, Table, file_name, percent};

@@ -1,14 +1,13 @@
 //! Finds wrong labels, duplicates and outliers from leave-one-out responses.
 
-use std::fmt;
-
+use hedgerow_core::data::labels_in;
+use hedgerow_core::ensemble::BranchScores;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::blend::BranchScores;
-use crate::outputs::labels_in;
-use crate::train::{EncodedDataset, Plan};
-use crate::{Answer, Dataset, Id, Monitor, Named, Prediction, Result, Target, Task, TrainOptions};
+use crate::recipe::Recipe;
+use crate::train::{self, EncodedDataset};
+use crate::{Answer, Dataset, Id, Monitor, Prediction, Result, Stated, Target, Task, TrainOptions};
 
 /// A label is reported once the doubt about it passes this.
 const LEAST_DOUBT: f32 = 0.4;
@@ -28,18 +27,6 @@ pub enum Issue {
     Duplicate,
     /// No other example is like it.
     Outlier,
-}
-
-/// A target with the names of its ratings.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(untagged)]
-pub enum Stated {
-    /// A class.
-    Class(String),
-    /// A set of labels.
-    Labels(Vec<String>),
-    /// Ratings.
-    Ratings(Named<f32>),
 }
 
 /// One suspect example. It serialises as a line of `hedgerow audit --json`.
@@ -74,21 +61,21 @@ struct Verdict {
 ///
 /// Of `options`, only those that choose the encoder matter.
 pub fn audit(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Result<Vec<Finding>> {
-    let options = TrainOptions { method: Default::default(), validation: Vec::new(), ..options.clone() };
-    let mut prepared = EncodedDataset::new(dataset, &options, &Plan::default(), monitor)?;
+    let recipe = Recipe::neighbourhood_alone(dataset, options)?;
+    let mut data = train::encode(dataset, &[], &recipe, monitor)?;
     // Wrong labels mislead the verdicts on their neighbours, so a second pass hardly listens to suspects.
-    let first_pass = verdicts(&prepared, &options, monitor)?;
-    for (tag, verdict) in prepared.points.tags.iter_mut().zip(first_pass) {
+    let first_pass = verdicts(&data, &recipe, monitor)?;
+    for (tag, verdict) in data.points.tags.iter_mut().zip(first_pass) {
         tag.weight *= (1.0 - verdict.doubt.max(0.0)).powi(2).max(0.01);
     }
-    let verdicts = verdicts(&prepared, &options, monitor)?;
+    let verdicts = verdicts(&data, &recipe, monitor)?;
 
-    let index = |row: usize| prepared.points.tags[row].row as usize - 1;
+    let index = |row: usize| data.points.tags[row].row as usize - 1;
     let mut originals = FxHashMap::<u64, usize>::default();
-    for (row, tag) in prepared.points.tags.iter().enumerate() {
+    for (row, tag) in data.points.tags.iter().enumerate() {
         let rank = |row: usize| (verdicts[row].doubt, index(row));
         let original = originals.entry(tag.fingerprint).or_insert(row);
-        let agree = prepared.examples[row].target == prepared.examples[*original].target;
+        let agree = data.examples[row].target == data.examples[*original].target;
         if if agree { index(row) < index(*original) } else { rank(row) < rank(*original) } {
             *original = row;
         }
@@ -97,15 +84,15 @@ pub fn audit(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Re
 
     let mut findings: Vec<Finding> = (verdicts.iter().enumerate())
         .filter_map(|(row, verdict)| {
-            let example = prepared.examples[row];
-            let original = Some(originals[&prepared.points.tags[row].fingerprint])
+            let example = data.examples[row];
+            let original = Some(originals[&data.points.tags[row].fingerprint])
                 .filter(|&it| it != row)
-                .map(|it| prepared.examples[it]);
+                .map(|it| data.examples[it]);
             let deviations = (verdict.isolation - usual) / deviation;
             let (issue, suggested, score) = match original {
                 Some(original) if original.target != example.target => (
                     Issue::Duplicate,
-                    Some(Stated::new(&prepared.outputs.names, &original.target)),
+                    Some(Stated::new(&data.outputs.names, &original.target)),
                     verdict.doubt.max(0.5),
                 ),
                 _ if verdict.doubt >= LEAST_DOUBT => {
@@ -119,7 +106,7 @@ pub fn audit(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Re
             };
             let duplicate_of =
                 original.filter(|_| issue == Issue::Duplicate).map(|original| original.id.clone());
-            let given = Stated::new(&prepared.outputs.names, &example.target);
+            let given = Stated::new(&data.outputs.names, &example.target);
             Some(Finding {
                 index: index(row),
                 id: example.id.clone(),
@@ -135,31 +122,29 @@ pub fn audit(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Re
     Ok(findings)
 }
 
-fn verdicts(prepared: &EncodedDataset, options: &TrainOptions, monitor: &Monitor) -> Result<Vec<Verdict>> {
+fn verdicts(data: &EncodedDataset, recipe: &Recipe, monitor: &Monitor) -> Result<Vec<Verdict>> {
     const CHUNK: usize = 1 << 14;
-    let rows = Vec::from_iter(0..prepared.points.len());
-    let ensemble = prepared.fit(&Plan::default(), &rows, &[], options, monitor)?.ensemble;
-    let judged = prepared.points.can_be_judged(prepared.outputs.task, ensemble.neighbourhood.entries());
+    let rows = Vec::from_iter(0..data.points.len());
+    let ensemble = train::fit(data, recipe, &rows, &[], monitor)?.ensemble;
+    let judged = data.points.can_be_judged(data.outputs.task, ensemble.neighbourhood.entries());
     monitor.stage("Checking each example", rows.len());
     let mut verdicts = Vec::with_capacity(rows.len());
     for rows in rows.chunks(CHUNK) {
-        let points = prepared.points.select(rows);
+        let points = data.points.select(rows);
         let responses = ensemble.neighbourhood.respond_left_out(&points);
         let predictions = ensemble
-            .decide(&prepared.outputs, &BranchScores { points: &points, responses: &responses, frozen: &[] });
+            .decide(&data.outputs, &BranchScores { points: &points, responses: &responses, frozen: &[] });
         for (place, (&row, prediction)) in rows.iter().zip(predictions).enumerate() {
             let nearest = &responses.nearest[place];
             let doubt = match labels_in(points.targets.row(place)).next() {
                 _ if !judged[row] => 0.0,
-                Some(class) if prepared.outputs.task == Task::Class => {
+                Some(class) if data.outputs.task == Task::Class => {
                     class_doubt(class, responses.kernel.row(place), responses.vote.row(place))
                 }
-                _ => doubt(&prediction, &prepared.examples[row].target),
+                _ => doubt(&prediction, &data.examples[row].target),
             };
-            let isolation = nearest
-                .first()
-                .map_or(0.0, |found| found.distance + prepared.points.tags[row].outside)
-                .sqrt();
+            let isolation =
+                nearest.first().map_or(0.0, |found| found.distance + data.points.tags[row].outside).sqrt();
             verdicts.push(Verdict { doubt, suggested: prediction.answer.into(), isolation });
         }
         monitor.advance(rows.len())?;
@@ -208,31 +193,4 @@ fn median_and_deviation(mut values: Vec<f32>) -> (f32, f32) {
     let median = *values.select_nth_unstable_by(middle, f32::total_cmp).1;
     values.iter_mut().for_each(|value| *value = (*value - median).abs());
     (median, (*values.select_nth_unstable_by(middle, f32::total_cmp).1 / NORMAL).max(0.05 * median).max(1e-3))
-}
-
-impl From<Answer> for Stated {
-    fn from(answer: Answer) -> Self {
-        match answer {
-            Answer::Class { label, .. } => Self::Class(label.unwrap_or_default()),
-            Answer::Labels { labels, .. } => Self::Labels(labels),
-            Answer::Ratings { ratings, .. } => Self::Ratings(ratings),
-        }
-    }
-}
-
-impl fmt::Display for Stated {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Class(class) => f.write_str(class),
-            Self::Labels(labels) => f.write_str(&labels.join("|")),
-            Self::Ratings(ratings) => f.write_str(
-                &ratings
-                    .iter()
-                    .filter(|(_, value)| !value.is_nan())
-                    .map(|(name, value)| format!("{name} {value:.2}"))
-                    .collect::<Vec<_>>()
-                    .join(", "),
-            ),
-        }
-    }
 }

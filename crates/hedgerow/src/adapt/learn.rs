@@ -2,17 +2,18 @@
 
 use std::borrow::Borrow;
 
+use hedgerow_core::data::{Identity, Outputs, hash_group, shuffled};
+use hedgerow_core::encode::Encoder;
+use hedgerow_core::ensemble::CalibrationSet;
+use hedgerow_core::neighbours::{Neighbourhood, Tag};
+use hedgerow_core::predictor::{EncodedBatch, Predictor};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::blend::CalibrationSet;
-use crate::encode::Encoder;
-use crate::identity::{Identity, hash_group, nothing_to_learn, shuffled};
-use crate::model::{EncodedBatch, Predictor};
-use crate::neighbours::{Neighbourhood, Tag};
-use crate::outputs::Outputs;
-use crate::train::{Skipped, fairest};
+use crate::fit::ensemble::calibrate;
+use crate::fit::neighbourhood::{fairest, tune_if_due};
+use crate::usable::{Skipped, check_content, check_weight, nothing_to_learn};
 use crate::{Error, Example, Input, Model, Monitor, Result, Target};
 
 /// The blend is fitted again once this share of the stored examples has changed.
@@ -72,7 +73,7 @@ impl Model {
 
     /// The second half of [`Self::learn`]. It runs to its end even if the monitor interrupts.
     pub fn absorb(&mut self, lesson: &Lesson, monitor: &Monitor) -> Result<Learned> {
-        self.predictor_mut()?.absorb(lesson, &monitor.uninterrupted())
+        absorb(self.predictor_mut()?, lesson, &monitor.uninterrupted())
     }
 
     /// Takes the examples with these inputs out of the neighbourhood, and says how many there were. What
@@ -82,7 +83,7 @@ impl Model {
             .par_iter()
             .map(|input| Ok(Identity::of(input.borrow())?.content))
             .collect::<Result<_>>()?;
-        self.predictor_mut()?.retain(|tag| !contents.contains(&tag.content), &monitor.uninterrupted())
+        retain(self.predictor_mut()?, |tag| !contents.contains(&tag.content), &monitor.uninterrupted())
     }
 }
 
@@ -116,8 +117,8 @@ impl LessonBuilder {
         let mut rows = Vec::new();
         for (example, row) in examples.iter().zip(&encoded.rows) {
             self.given += 1;
-            example.check_weight()?;
-            match example.check_content().and_then(|()| row.clone()) {
+            check_weight(example)?;
+            match check_content(example).and_then(|()| row.clone()) {
                 Ok(row) if example.weight > 0.0 => {
                     let tag = &mut encoded.points.tags[row];
                     (tag.row, tag.weight) = (self.given, example.weight);
@@ -159,112 +160,115 @@ impl LessonBuilder {
     }
 }
 
-impl Predictor {
-    pub(super) fn absorb(&mut self, lesson: &Lesson, monitor: &Monitor) -> Result<Learned> {
-        if lesson.follows_row != self.last_row {
-            return Err(Error::usage("the lesson was made for another model, or before another lesson"));
-        }
-        let mut entries = lesson.entries.clone();
-        let contents: FxHashMap<u64, usize> =
-            entries.points.tags.iter().map(|tag| tag.content).zip(0..).collect();
-        let fingerprints: FxHashSet<u64> = entries.points.tags.iter().map(|tag| tag.fingerprint).collect();
-        let (mut groups, mut changed) = (FxHashMap::default(), FxHashMap::default());
-        for (tag, old) in
-            self.ensemble.neighbourhood.entries().filter(|(tag, _)| fingerprints.contains(&tag.fingerprint))
-        {
-            groups.insert(tag.fingerprint, tag.group);
-            if let Some(&row) = contents.get(&tag.content) {
-                let (known, newer) = entries.points.targets.row(row).split_at(old.len());
-                let differs = known.iter().zip(old).any(|(new, old)| new.to_bits() != old.to_bits());
-                *changed.entry(row).or_insert(false) |=
-                    differs || newer.iter().any(|value| value.to_bits() != 0);
-            }
-        }
-        for tag in &mut entries.points.tags {
-            tag.row += self.last_row;
-            tag.group = *groups.entry(tag.fingerprint).or_insert(tag.group);
-        }
-        let corrected = changed.values().filter(|changed| **changed).count();
-        let learned = Learned {
-            added: contents.len() - changed.len(),
-            corrected,
-            confirmed: changed.len() - corrected,
-            skipped: lesson.given as usize - contents.len(),
-            new_classes: lesson.outputs.names[self.outputs.len()..].to_vec(),
-        };
-
-        self.ensemble.neighbourhood.add(&entries.points, monitor)?;
-        self.outputs = lesson.outputs.clone();
-        self.last_row += lesson.given;
-        self.add_to_calibration(&entries, |tag| contents.contains_key(&tag.content), &changed);
-        self.keep_within_bound(monitor)?;
-        let is_retuned = self.ensemble.neighbourhood.tune_if_due(self.outputs.task, monitor)?;
-        self.ensemble.shortcut = None;
-        let was_alone = !std::mem::replace(&mut self.ensemble.with_neighbours, true);
-        self.calibrate_if_stale(contents.len(), was_alone || is_retuned || !learned.new_classes.is_empty());
-        Ok(learned)
+pub(super) fn absorb(predictor: &mut Predictor, lesson: &Lesson, monitor: &Monitor) -> Result<Learned> {
+    if lesson.follows_row != predictor.last_row {
+        return Err(Error::usage("the lesson was made for another model, or before another lesson"));
     }
-
-    /// Adds a lesson's entries to the calibration set, in place of older entries with the same inputs.
-    fn add_to_calibration(
-        &mut self,
-        entries: &CalibrationSet,
-        is_taught: impl Fn(&Tag) -> bool,
-        stored: &FxHashMap<usize, bool>,
-    ) {
-        let capacity = CalibrationSet::capacity(self.outputs.len());
-        let mut entries = entries.clone();
-        // The frozen branches were trained on stored examples, so agreeing with them proves nothing.
-        stored.iter().filter(|(_, corrected)| !**corrected).for_each(|(&row, _)| entries.mark_seen(row));
-        // One lesson, often of a few classes, gets no more than twice its share of the stored examples.
-        let share = 2 * capacity * entries.points.len() / self.ensemble.neighbourhood.len();
-        entries.keep_newest(share.max(entries.points.len().min(capacity / 10)));
-        let calibration = &mut self.ensemble.calibration;
-        calibration.retain(|tag| !is_taught(tag));
-        calibration.append(&entries);
-        calibration.keep_newest(capacity);
+    let mut entries = lesson.entries.clone();
+    let contents: FxHashMap<u64, usize> =
+        entries.points.tags.iter().map(|tag| tag.content).zip(0..).collect();
+    let fingerprints: FxHashSet<u64> = entries.points.tags.iter().map(|tag| tag.fingerprint).collect();
+    let (mut groups, mut changed) = (FxHashMap::default(), FxHashMap::default());
+    for (tag, old) in
+        predictor.ensemble.neighbourhood.entries().filter(|(tag, _)| fingerprints.contains(&tag.fingerprint))
+    {
+        groups.insert(tag.fingerprint, tag.group);
+        if let Some(&row) = contents.get(&tag.content) {
+            let (known, newer) = entries.points.targets.row(row).split_at(old.len());
+            let differs = known.iter().zip(old).any(|(new, old)| new.to_bits() != old.to_bits());
+            *changed.entry(row).or_insert(false) |= differs || newer.iter().any(|value| value.to_bits() != 0);
+        }
     }
-
-    /// Past its bound, the neighbourhood drops the oldest examples of its largest classes.
-    fn keep_within_bound(&mut self, monitor: &Monitor) -> Result<()> {
-        let neighbourhood = &self.ensemble.neighbourhood;
-        let capacity = Neighbourhood::capacity(&self.ensemble.calibration.points);
-        if neighbourhood.len() <= capacity {
-            return Ok(());
-        }
-        let mut entries: Vec<_> = neighbourhood.entries().collect();
-        entries.sort_by_key(|(tag, _)| std::cmp::Reverse(tag.row));
-        // Room is made for many lessons at once, as dropping a point refits its cell.
-        let kept = fairest(self.outputs.task, entries.iter().copied(), capacity / 10 * 9);
-        let kept: FxHashSet<u64> = kept.into_iter().map(|place| entries[place].0.row).collect();
-        let dropped = self.retain(|tag| kept.contains(&tag.row), monitor)?;
-        monitor
-            .note(format!("The neighbourhood reached its bound, and let its {dropped} oldest examples go."));
-        Ok(())
+    for tag in &mut entries.points.tags {
+        tag.row += predictor.last_row;
+        tag.group = *groups.entry(tag.fingerprint).or_insert(tag.group);
     }
+    let corrected = changed.values().filter(|changed| **changed).count();
+    let learned = Learned {
+        added: contents.len() - changed.len(),
+        corrected,
+        confirmed: changed.len() - corrected,
+        skipped: lesson.given as usize - contents.len(),
+        new_classes: lesson.outputs.names[predictor.outputs.len()..].to_vec(),
+    };
 
-    /// Drops the examples that fail `keep`, and says how many there were.
-    pub(super) fn retain(&mut self, keep: impl Fn(&Tag) -> bool, monitor: &Monitor) -> Result<usize> {
-        let dropped = self.ensemble.neighbourhood.entries().filter(|(tag, _)| !keep(tag)).count();
-        if dropped == self.ensemble.neighbourhood.len() {
-            return Err(Error::data("this would leave the model with no examples")
-                .with_help("train a new model instead"));
-        }
-        self.ensemble.calibration.retain(&keep);
-        if dropped > 0 {
-            self.ensemble.neighbourhood.retain(&keep, monitor)?;
-            self.calibrate_if_stale(dropped, true);
-        }
-        Ok(dropped)
+    predictor.ensemble.neighbourhood.add(&entries.points, monitor)?;
+    predictor.outputs = lesson.outputs.clone();
+    predictor.last_row += lesson.given;
+    add_to_calibration(predictor, &entries, |tag| contents.contains_key(&tag.content), &changed);
+    keep_within_bound(predictor, monitor)?;
+    let is_retuned = tune_if_due(&mut predictor.ensemble.neighbourhood, predictor.outputs.task, monitor)?;
+    predictor.ensemble.shortcut = None;
+    let was_alone = !std::mem::replace(&mut predictor.ensemble.with_neighbours, true);
+    calibrate_if_stale(predictor, contents.len(), was_alone || is_retuned || !learned.new_classes.is_empty());
+    Ok(learned)
+}
+
+/// Adds a lesson's entries to the calibration set, in place of older entries with the same inputs.
+fn add_to_calibration(
+    predictor: &mut Predictor,
+    entries: &CalibrationSet,
+    is_taught: impl Fn(&Tag) -> bool,
+    stored: &FxHashMap<usize, bool>,
+) {
+    let capacity = CalibrationSet::capacity(predictor.outputs.len());
+    let mut entries = entries.clone();
+    // The frozen branches were trained on stored examples, so agreeing with them proves nothing.
+    stored.iter().filter(|(_, corrected)| !**corrected).for_each(|(&row, _)| entries.mark_seen(row));
+    // One lesson, often of a few classes, gets no more than twice its share of the stored examples.
+    let share = 2 * capacity * entries.points.len() / predictor.ensemble.neighbourhood.len();
+    entries.keep_newest(share.max(entries.points.len().min(capacity / 10)));
+    let calibration = &mut predictor.ensemble.calibration;
+    calibration.retain(|tag| !is_taught(tag));
+    calibration.append(&entries);
+    calibration.keep_newest(capacity);
+}
+
+/// Past its bound, the neighbourhood drops the oldest examples of its largest classes.
+fn keep_within_bound(predictor: &mut Predictor, monitor: &Monitor) -> Result<()> {
+    let neighbourhood = &predictor.ensemble.neighbourhood;
+    let capacity = Neighbourhood::capacity(&predictor.ensemble.calibration.points);
+    if neighbourhood.len() <= capacity {
+        return Ok(());
     }
+    let mut entries: Vec<_> = neighbourhood.entries().collect();
+    entries.sort_by_key(|(tag, _)| std::cmp::Reverse(tag.row));
+    // Room is made for many lessons at once, as dropping a point refits its cell.
+    let kept = fairest(predictor.outputs.task, entries.iter().copied(), capacity / 10 * 9);
+    let kept: FxHashSet<u64> = kept.into_iter().map(|place| entries[place].0.row).collect();
+    let dropped = retain(predictor, |tag| kept.contains(&tag.row), monitor)?;
+    monitor.note(format!("The neighbourhood reached its bound, and let its {dropped} oldest examples go."));
+    Ok(())
+}
 
-    fn calibrate_if_stale(&mut self, changes: usize, is_urgent: bool) {
-        self.changes_since_calibration += changes;
-        if is_urgent
-            || self.changes_since_calibration as f32 >= STALE_SHARE * self.ensemble.neighbourhood.len() as f32
-        {
-            self.ensemble.calibrate(&self.outputs, &self.ensemble.calibration_responses());
-            self.changes_since_calibration = 0;
-        }
+/// Drops the examples that fail `keep`, and says how many there were.
+pub(super) fn retain(
+    predictor: &mut Predictor,
+    keep: impl Fn(&Tag) -> bool,
+    monitor: &Monitor,
+) -> Result<usize> {
+    let dropped = predictor.ensemble.neighbourhood.entries().filter(|(tag, _)| !keep(tag)).count();
+    if dropped == predictor.ensemble.neighbourhood.len() {
+        return Err(
+            Error::data("this would leave the model with no examples").with_help("train a new model instead")
+        );
+    }
+    predictor.ensemble.calibration.retain(&keep);
+    if dropped > 0 {
+        predictor.ensemble.neighbourhood.retain(&keep, monitor)?;
+        calibrate_if_stale(predictor, dropped, true);
+    }
+    Ok(dropped)
+}
+
+fn calibrate_if_stale(predictor: &mut Predictor, changes: usize, is_urgent: bool) {
+    predictor.changes_since_calibration += changes;
+    if is_urgent
+        || predictor.changes_since_calibration as f32
+            >= STALE_SHARE * predictor.ensemble.neighbourhood.len() as f32
+    {
+        let responses = predictor.ensemble.calibration_responses();
+        calibrate(&mut predictor.ensemble, &predictor.outputs, &responses);
+        predictor.changes_since_calibration = 0;
     }
 }

@@ -7,7 +7,7 @@ mod outdated;
 mod tally;
 mod watch;
 
-pub use self::audit::{Finding, Issue, Stated, audit};
+pub use self::audit::{Finding, Issue, audit};
 pub use self::drift::Cause;
 pub use self::learn::{Learned, Lesson};
 pub use self::tally::{Stretch, WatchSummary};

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use hedgerow_core::data::labels_in;
+use hedgerow_core::predictor::Predictor;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::drift::{Cause, Shift};
-use crate::model::Predictor;
-use crate::outputs::labels_in;
+use super::learn::retain;
 use crate::{Monitor, Result, Task};
 
 /// Where only recent examples count, these many are kept: in all, and at least of each class.
@@ -95,7 +96,7 @@ impl Aftermath {
             // How the frozen branches did before the shift no longer says how far to trust them.
             predictor.ensemble.calibration.retain(|tag| tag.row >= self.began);
         }
-        predictor.retain(|tag| !outdated.contains(&tag.row), monitor)
+        retain(predictor, |tag| !outdated.contains(&tag.row), monitor)
     }
 
     /// The classes whose predictions are now mostly wrong, far beyond chance.

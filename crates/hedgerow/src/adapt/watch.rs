@@ -2,16 +2,16 @@
 
 use std::collections::VecDeque;
 
+use hedgerow_core::encode::Encoder;
+use hedgerow_core::ensemble::BranchScores;
+use hedgerow_core::predictor::Predictor;
 use hedgerow_nn::math::argmax;
 use serde::Serialize;
 
 use super::drift::{Cause, Detector, Observation, Shift};
-use super::learn::LessonBuilder;
+use super::learn::{LessonBuilder, absorb};
 use super::outdated::{Aftermath, Outcome};
 use super::tally::WatchSummary;
-use crate::blend::BranchScores;
-use crate::encode::Encoder;
-use crate::model::Predictor;
 use crate::{Error, Example, Id, Input, Model, Monitor, Prediction, Result, Task};
 
 /// An input counts as strange below this familiarity. Twice the usual share gives the test more to count.
@@ -261,7 +261,7 @@ impl Watcher {
         // Rows that arrive together are often alike, and must not vouch for each other.
         let lesson = std::mem::take(&mut self.draft).in_one_group(predictor.last_row).finish(predictor)?;
         let Some(lesson) = lesson else { return Ok(()) };
-        let learned = predictor.absorb(&lesson, &monitor)?;
+        let learned = absorb(predictor, &lesson, &monitor)?;
         self.summary.learned += learned.added + learned.corrected;
         if let Some(aftermath) = &mut self.aftermath {
             self.summary.forgotten += aftermath.let_go(predictor, self.usual_error, &monitor)?;

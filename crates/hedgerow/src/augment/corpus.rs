@@ -2,9 +2,9 @@
 
 use hedgerow_nn::Matrix;
 use hedgerow_nn::layers::Size;
+use hedgerow_nn::loss::Loss;
 
 use super::Strata;
-use crate::network::Loss;
 
 /// The most examples, and the most values in all of them.
 const CAPACITY: (usize, usize) = (60_000, 1 << 26);

@@ -3,6 +3,9 @@
 use std::sync::Arc;
 
 use half::f16;
+use hedgerow_core::data::Outputs;
+use hedgerow_core::encode::picture::Pixels;
+use hedgerow_core::encode::{Encoder, images, series};
 use hedgerow_nn::layers::Size;
 use hedgerow_nn::{Matrix, Rng};
 use image::{DynamicImage, GrayImage, RgbImage};
@@ -13,12 +16,8 @@ use super::corpus::{Corpus, Shape};
 use super::sampling::Wish;
 use super::training::{Sfgan, steps_for};
 use super::{Settings, Spectra, Strata};
-use crate::encode::picture::Pixels;
-use crate::encode::{Encoder, images, series};
-use crate::identity::nothing_to_learn;
-use crate::outputs::Outputs;
 use crate::read::{Dataset, Schema};
-use crate::train::Skipped;
+use crate::usable::{Skipped, nothing_to_learn};
 use crate::{Error, ErrorKind, Example, Id, Image, Input, Kind, Monitor, Result, Series, Task};
 
 /// The steps of a generator whose samples people will look at.

@@ -1,7 +1,7 @@
 //! SFGAN: generated examples for rare classes and rare ranges of a rating.
 //!
 //! A `Corpus` brings real pixels, series or token vectors to one shape. An `Sfgan` is trained on it, and
-//! then draws samples that are each more like one real example than like another. [`Generated`] does all
+//! then draws samples that are each more like one real example than like another. `Generated` does all
 //! that for a network's training rows, and [`generate`] for a data set whose new examples are to be saved.
 
 mod corpus;
@@ -10,7 +10,7 @@ mod inputs;
 mod networks;
 mod plots;
 mod rarity;
-mod rows;
+pub(crate) mod rows;
 mod sampling;
 #[cfg(test)]
 mod tests;
@@ -18,8 +18,7 @@ mod training;
 
 pub use inputs::{Generation, Request, generate};
 pub(crate) use rarity::Strata;
-pub use rows::Generated;
-pub(crate) use rows::Workload;
+pub(crate) use rows::{Generated, Workload};
 pub use sampling::Spectra;
 pub use training::Settings;
 

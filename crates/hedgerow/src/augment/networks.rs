@@ -3,12 +3,12 @@
 use hedgerow_nn::layers::{
     Block, Chain, ChainState, Initialiser, Link, Spectrum, SpectrumState, Strided, reshape,
 };
+use hedgerow_nn::loss::Loss;
 use hedgerow_nn::math::{add_scaled, dot, tanh};
 use hedgerow_nn::{Matrix, Rng, vectorised};
 use rand::RngExt;
 
 use super::corpus::{Corpus, Shape};
-use crate::network::Loss;
 
 /// The width of the generator's noise.
 pub(super) const LATENT: usize = 32;

@@ -90,7 +90,7 @@ pub(super) fn contact_sheet(generation: &Generation) -> String {
     for (row, (name, sides)) in rows.iter().enumerate() {
         let top = 30 + row * CELL;
         body += &text((MARGIN - 8, top + CELL / 2 + 2), "end", "black", name);
-        let series = crate::encode::series(&sides.concat());
+        let series = hedgerow_core::encode::series(&sides.concat());
         for ((inputs, start), colour) in sides.iter().zip(starts).zip([REAL, GENERATED]) {
             for (input, left) in inputs.iter().zip((start..).step_by(CELL)) {
                 let side = CELL - 6;

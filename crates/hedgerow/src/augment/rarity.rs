@@ -1,9 +1,8 @@
 //! Which examples are rare, and how many more of them are wanted.
 
 use hedgerow_nn::Matrix;
+use hedgerow_nn::loss::Loss;
 use hedgerow_nn::math::{add_scaled, argmax};
-
-use crate::network::Loss;
 
 /// A stratum is rare if the largest has more than this many times its examples.
 const RARE: usize = 2;

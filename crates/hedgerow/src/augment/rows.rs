@@ -1,7 +1,10 @@
 //! Generated rows for a network to train on.
 
 use half::bf16;
+use hedgerow_core::branches::network::token_count;
+use hedgerow_core::encode::{Layout, TokenValues, Tokens};
 use hedgerow_nn::layers::Size;
+use hedgerow_nn::loss::Loss;
 use hedgerow_nn::{Matrix, Rng};
 use rand::SeedableRng;
 
@@ -10,8 +13,7 @@ use super::networks::pass_cost;
 use super::sampling::Wish;
 use super::training::{LEAST_STEPS, Sfgan, step_cost, steps_for};
 use super::{Settings, Strata};
-use crate::encode::{Layout, TokenValues, Tokens};
-use crate::network::{Labelled, Loss, token_count};
+use crate::fit::Labelled;
 use crate::{Error, ErrorKind, Monitor, Result};
 
 /// The steps of a generator whose samples only a network will see.

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use hedgerow_core::encode::Layout;
 use hedgerow_nn::layers::Size;
+use hedgerow_nn::loss::Loss;
 use hedgerow_nn::{Matrix, Rng};
 use image::{Rgb, RgbImage};
 use rand::{RngExt, SeedableRng};
@@ -12,9 +14,7 @@ use super::networks::{Objective, codes};
 use super::sampling::restrict;
 use super::training::Sfgan;
 use super::*;
-use crate::encode::Layout;
-use crate::network::Loss;
-use crate::network::fixtures::Toy;
+use crate::fit::network::fixtures::Toy;
 use crate::read::{ReadOptions, Schema};
 use crate::{
     Dataset, ErrorKind, Example, Id, Image, Input, Kind, Model, Monitor, Series, Target, Task, TrainOptions,
@@ -209,7 +209,7 @@ fn saved_examples_read_back_with_their_targets() {
                 match (&read.input, &written.input) {
                     (Input::Image(file), Input::Image(Image::Pixels(pixels))) => {
                         assert_eq!(
-                            crate::encode::picture::decode(file).unwrap().as_bytes(),
+                            hedgerow_core::encode::picture::decode(file).unwrap().as_bytes(),
                             pixels.as_bytes()
                         );
                     }

@@ -2,6 +2,7 @@
 
 mod confidence;
 mod labels;
+pub(crate) mod masks;
 mod ratings;
 
 use serde::{Deserialize, Serialize};

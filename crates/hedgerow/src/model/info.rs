@@ -1,12 +1,12 @@
 //! A description of a model.
 
-use serde::Serialize;
+use hedgerow_core::data::labels_in;
+use hedgerow_core::format;
+use hedgerow_core::predictor::Predictor;
+use serde::{Deserialize, Serialize};
 
 use super::Model;
-use super::predictor::Predictor;
-use crate::outputs::labels_in;
-use crate::store::format;
-use crate::{Kind, Task, Training};
+use crate::{Error, ErrorKind, Kind, Result, Task, Training};
 
 /// What a model takes, what it answers with and how it was made. It serialises as `hedgerow info --json`.
 #[derive(Clone, Debug, Serialize)]
@@ -54,7 +54,7 @@ pub struct BranchInfo {
 }
 
 impl Info {
-    pub(super) fn new(model: &Model, predictor: &Predictor) -> Self {
+    pub(super) fn new(model: &Model, predictor: &Predictor) -> Result<Self> {
         let Predictor { outputs, ensemble, .. } = predictor;
         let mut counts = vec![0; outputs.len()];
         for (_, target) in ensemble.neighbourhood.entries() {
@@ -75,7 +75,13 @@ impl Info {
         let branches = names
             .zip(ensemble.blend.weights(ensemble.branches.len()))
             .map(|(name, weight)| BranchInfo { name, weight });
-        Self {
+        let training = Training::deserialize(&predictor.report).map_err(|cause| {
+            Error::new(
+                ErrorKind::Model,
+                format!("the model's report of its training cannot be read: {cause}"),
+            )
+        })?;
+        Ok(Self {
             format: format::VERSION,
             kind: model.schema.kind,
             task: model.schema.task,
@@ -91,7 +97,7 @@ impl Info {
             stored_examples: ensemble.neighbourhood.len(),
             taught_examples: predictor.last_row - ensemble.last_trained_row,
             branches: branches.filter(|branch| branch.weight > 0.0).collect(),
-            training: predictor.training.clone(),
-        }
+            training,
+        })
     }
 }

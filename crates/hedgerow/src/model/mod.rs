@@ -1,23 +1,25 @@
-//! A trained model and its file.
+//! A trained model.
 
-mod file;
+mod explain;
 mod info;
-mod predictor;
-mod shape;
+mod segmenter;
+mod training;
 
 use std::borrow::Borrow;
-use std::path::Path;
 
+use hedgerow_core::data::Schema;
+use hedgerow_core::encode::Encoder;
+use hedgerow_core::format;
+use hedgerow_core::masks::{MaskPredictor, not_for_masks};
+use hedgerow_core::predictor::Predictor;
 use serde::{Deserialize, Serialize};
 
-pub use self::file::ModelFile;
 pub use self::info::{BranchInfo, Info, OutputInfo};
-pub(crate) use self::predictor::{EncodedBatch, Predictor};
-use crate::masks::{Segmenter, not_for_masks};
-use crate::read::{Dataset, Schema};
-use crate::store::{disk, format};
-use crate::train::{self, EncodedDataset, Outcome, Skipped};
-use crate::{Evaluation, Example, Input, Monitor, Prediction, Result, Task, TrainOptions};
+pub use self::segmenter::{MaskInfo, Segmenter};
+pub(crate) use self::training::report;
+pub use self::training::{Curve, MaskTraining, Training};
+use crate::usable::Skipped;
+use crate::{Evaluation, Example, Input, Monitor, Prediction, Result};
 
 /// A trained model: all that prediction needs, the backbone included, and no training text or pixels.
 ///
@@ -35,32 +37,12 @@ enum Body {
 }
 
 impl Model {
-    /// Trains a model.
-    pub fn train(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor) -> Result<Self> {
-        Ok(Self::train_and_validate(dataset, options, monitor)?.0)
+    pub(crate) fn of_predictor(schema: Schema, predictor: Predictor) -> Self {
+        Self { schema, body: Body::Predictor(predictor.into()) }
     }
 
-    /// Trains a model, and gives the predictions behind its validation figures. Each comes with the index
-    /// of its example in the data set, followed by [`TrainOptions::validation`]. Masks have none.
-    pub fn train_and_validate(
-        dataset: &Dataset,
-        options: &TrainOptions,
-        monitor: &Monitor,
-    ) -> Result<(Self, Vec<(usize, Prediction)>)> {
-        if dataset.schema.task == Task::Mask {
-            let body = Body::Segmenter(Segmenter::train(dataset, options, monitor)?.into());
-            return Ok((Self { schema: dataset.schema.clone(), body }, Vec::new()));
-        }
-        Ok(Self::assemble(&dataset.schema, train::train(dataset, options, monitor)?))
-    }
-
-    pub(crate) fn assemble(schema: &Schema, outcome: Outcome) -> (Self, Vec<(usize, Prediction)>) {
-        let Outcome { prepared, ensemble, training, validation } = outcome;
-        let (EncodedDataset { outputs, encoder, space, .. }, last_row) =
-            (prepared, ensemble.last_trained_row);
-        let predictor =
-            Predictor { outputs, encoder, space, ensemble, training, last_row, changes_since_calibration: 0 };
-        (Self { schema: schema.clone(), body: Body::Predictor(predictor.into()) }, validation)
+    pub(crate) fn of_segmenter(schema: Schema, predictor: MaskPredictor) -> Self {
+        Self { schema, body: Body::Segmenter(Segmenter(predictor).into()) }
     }
 
     /// Predicts one input.
@@ -111,32 +93,23 @@ impl Model {
         self.predictor().map_or(&[], |predictor| &predictor.outputs.names)
     }
 
+    /// The number of channels in a series, or of numbers in a vector. `None` for other kinds.
+    pub fn input_width(&self) -> Option<usize> {
+        match &*self.predictor().ok()?.encoder {
+            Encoder::Series(encoder) => Some(encoder.channels()),
+            Encoder::Vector { width } => Some(*width),
+            _ => None,
+        }
+    }
+
     /// A description of the model. One that draws masks has [`Segmenter::info`] instead.
     pub fn info(&self) -> Result<Info> {
-        Ok(Info::new(self, self.predictor()?))
+        Info::new(self, self.predictor()?)
     }
 
     /// What predicts and evaluates, if the model was trained on masks. The methods here refuse such a model.
     pub fn segmenter(&self) -> Option<&Segmenter> {
         if let Body::Segmenter(segmenter) = &self.body { Some(segmenter) } else { None }
-    }
-
-    /// Opens a model file, with the corrections that a server has journalled beside it.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(file::load(path.as_ref())?.0)
-    }
-
-    /// Saves atomically and durably. It refuses to replace a file that is not a model, and waits while a
-    /// [`ModelFile`] holds the path.
-    pub fn save(&self, path: impl AsRef<Path>, monitor: &Monitor) -> Result<()> {
-        Self::check_destination(&path)?;
-        let _lock = disk::Lock::acquire(path.as_ref(), monitor)?;
-        file::save(self, path.as_ref()).map(drop)
-    }
-
-    /// Fails if [`Self::save`] would refuse `path`. Call it before a long training.
-    pub fn check_destination(path: impl AsRef<Path>) -> Result<()> {
-        disk::check_destination(path.as_ref())
     }
 
     /// The content of the model's file.

@@ -5,9 +5,9 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use hedgerow_core::format;
 use memmap2::Mmap;
 
-use super::format;
 use crate::{Error, ErrorKind, Monitor, Result};
 
 /// The bytes of the file at `path`.

@@ -7,10 +7,11 @@ use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use hedgerow_core::format;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{disk, format};
+use super::disk;
 use crate::{Error, ErrorKind, Result};
 
 /// The journal of one model file.

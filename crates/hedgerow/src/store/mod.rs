@@ -1,6 +1,7 @@
-//! Model files: their [`format`], how they are replaced on [`disk`], and the [`journal`] beside them.
+//! Model files: how they are replaced on [`disk`], and the [`journal`] beside them.
 
-pub(crate) mod disk;
-pub(crate) mod format;
-pub(crate) mod journal;
-mod restore;
+mod disk;
+mod file;
+mod journal;
+
+pub use self::file::ModelFile;

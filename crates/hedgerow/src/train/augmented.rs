@@ -3,187 +3,167 @@
 //! They are only ever extra training rows for a frozen network, made from the training side of the split.
 //! The neighbourhood, the calibration set and validation hold real examples alone.
 
+use hedgerow_core::branches::Branch;
+use hedgerow_core::branches::network::token_count;
+use hedgerow_core::data::labels_in;
+use hedgerow_core::ensemble::{BranchScores, CalibrationSet, Ensemble};
+use hedgerow_core::neighbours::Responses;
 use hedgerow_nn::Matrix;
 use hedgerow_nn::math::add_scaled;
 
-use super::ensemble::Ensemble;
-use super::plan::{BranchSpec, Plan};
+use super::branches::{BranchTrainer, Trained};
+use super::dataset::EncodedDataset;
 use super::split::Split;
-use super::teach::Trained;
-use super::{Branch, EncodedDataset, Method, TrainOptions};
-use crate::augment::{Augment, Generated, Settings, Strata, Workload};
-use crate::blend::{Blend, BranchScores, CalibrationSet};
+use crate::augment::{Generated, Settings, Strata, Workload};
+use crate::fit::class_weights::reweigh_classes;
+use crate::fit::ensemble::fit_blend;
+use crate::fit::{Labelled, regional};
+use crate::recipe::{Augmentation, BranchSpec, NeighbourhoodRole, Recipe};
+use crate::{ErrorKind, Monitor, Result, Task};
 
-use crate::neighbours::Responses;
-use crate::network::{Labelled, token_count};
-use crate::outputs::labels_in;
-use crate::{ErrorKind, Kind, Monitor, Result, Task, regional};
-
-/// `auto` tries only if the largest class is this many times the smallest.
+/// A trial is made only if the largest class is this many times the smallest.
 const BAD_SKEW: usize = 20;
-/// The real rows of each class, on average, that the network of `auto` trains on.
+/// The real rows of each class, on average, that the network of a trial trains on.
 const ROWS_A_CLASS: usize = 100;
 
-impl Plan {
-    /// Under `--augment sfgan`, makes sure of a network that can learn from generated rows.
-    pub(super) fn augmented(mut self, kind: Kind, options: &TrainOptions) -> Self {
-        if options.augment == Augment::Sfgan && kind != Kind::Vector && !self.reads_generated() {
-            self.branches.insert(0, BranchSpec::Regional);
-            self.token_rows = usize::MAX;
-        }
-        self
+/// The rows that [`Augmentation::Always`] adds to `split.train`.
+pub(super) fn generate(
+    data: &EncodedDataset,
+    recipe: &Recipe,
+    split: &Split,
+    monitor: &Monitor,
+) -> Result<Generated> {
+    if recipe.augmentation != Augmentation::Always {
+        return Ok(Generated::default());
     }
+    let is_unweighable = split.test.is_empty() && recipe.neighbourhood != NeighbourhoodRole::Evidence;
+    if is_unweighable || !recipe.branches.iter().any(BranchSpec::reads_generated) {
+        monitor.note("No examples were generated, as no network would learn from them.");
+        return Ok(Generated::default());
+    }
+    let settings = Settings { seed: recipe.seed, ..Settings::default() };
+    let generated = try_generating(data, &split.train, &settings, &monitor.share_of_time(3))?;
+    match generated.as_ref().map(|generated| generated.anchors.len()) {
+        Some(0) => monitor.note("No examples were generated, as nothing is rare."),
+        Some(count) => monitor.note(format!("Generated {count} examples like the rare ones.")),
+        None => {}
+    }
+    Ok(generated.unwrap_or_default())
+}
 
-    fn reads_generated(&self) -> bool {
-        self.branches.iter().any(|wanted| wanted.reads_generated())
+/// Makes the calibration set's real rows stand for their classes at the sizes that generated rows brought them
+/// to. Calibrated on the skewed mix, the blend would take back all that the rare classes had gained.
+pub(super) fn reweigh(trainer: &BranchTrainer, calibration: &mut CalibrationSet) {
+    let &BranchTrainer { data, split, generated, .. } = trainer;
+    if generated.anchors.is_empty() || data.outputs.task != Task::Class {
+        return;
+    }
+    let train = data.labelled(&split.train, &data.tokens);
+    let [before, after] = [&train, &generated.join(&train, data.outputs.loss())].map(|rows| {
+        let (mut shares, total) = (vec![0.0; data.outputs.len()], rows.weights.iter().sum::<f32>());
+        for (row, weight) in rows.targets.iter_rows().zip(&rows.weights) {
+            add_scaled(&mut shares, row, weight / total);
+        }
+        shares
+    });
+    let growth = |class: usize| if before[class] > 0.0 { after[class] / before[class] } else { 1.0 };
+    let weights = calibration.points.tags.iter_mut().map(|tag| &mut tag.weight);
+    reweigh_classes(&calibration.points.targets, weights, |class, totals| totals[class] * growth(class));
+}
+
+/// `None`, with a note, if the generator is of no use.
+fn try_generating(
+    data: &EncodedDataset,
+    rows: &[usize],
+    settings: &Settings,
+    monitor: &Monitor,
+) -> Result<Option<Generated>> {
+    match Generated::new(&data.labelled(rows, &data.tokens), data.outputs.loss(), settings, monitor) {
+        Err(error) if error.kind() == ErrorKind::Training => {
+            monitor.note(format!("No examples were generated: {error}."));
+            Ok(None)
+        }
+        other => other.map(Some),
     }
 }
 
-impl BranchSpec {
-    /// Whether it reads the encoder's own tokens, which are what is generated.
-    pub(super) fn reads_generated(self) -> bool {
-        matches!(self, Self::Regional | Self::Idn)
-    }
+/// A network that learned from an even mix of real and generated rows.
+pub(super) struct Trial {
+    pub network: Trained,
+    /// How many rows were generated.
+    pub generated: usize,
 }
 
-impl EncodedDataset<'_> {
-    /// The rows that `--augment sfgan` adds to `split.train`.
-    pub(super) fn generate(
-        &self,
-        plan: &Plan,
-        split: &Split,
-        options: &TrainOptions,
-        monitor: &Monitor,
-    ) -> Result<Generated> {
-        if options.augment != Augment::Sfgan {
-            return Ok(Generated::default());
-        }
-        if !plan.reads_generated() || (split.test.is_empty() && options.method == Method::Blend) {
-            monitor.note("No examples were generated, as no network would learn from them.");
-            return Ok(Generated::default());
-        }
-        let settings = Settings { seed: options.seed, ..Settings::default() };
-        let share = super::fit::share_of_time(monitor, 3);
-        let generated = self.try_generating(&self.labelled(&split.train, &self.tokens), &settings, &share)?;
-        match generated.as_ref().map(|generated| generated.anchors.len()) {
-            Some(0) => monitor.note("No examples were generated, as nothing is rare."),
-            Some(count) => monitor.note(format!("Generated {count} examples like the rare ones.")),
-            None => {}
-        }
-        Ok(generated.unwrap_or_default())
+/// The trial of [`Augmentation::OnTrial`], if it is worth its time beside the branches that are `trained`.
+pub(super) fn trial(
+    trainer: &BranchTrainer,
+    recipe: &Recipe,
+    trained: &[Trained],
+    monitor: &Monitor,
+) -> Result<Option<Trial>> {
+    let &BranchTrainer { data, split, seed, .. } = trainer;
+    let networks =
+        trained.iter().filter(|it| matches!(it.branch, Branch::Regional(_) | Branch::Lexical(_))).count();
+    let (Augmentation::OnTrial(network), 1..) = (&recipe.augmentation, networks) else { return Ok(None) };
+    let Some((rows, steps)) = affordable(data, &split.train, networks, network) else { return Ok(None) };
+    let settings = Settings { steps: Some(steps), seed, ..Settings::default() };
+    let Some(generated) = try_generating(data, &rows, &settings, monitor)? else { return Ok(None) };
+    let even = Split { train: rows, test: split.test.clone() };
+    let trainer = BranchTrainer { split: &even, generated: &generated, ..*trainer };
+    let network = trainer.train(&BranchSpec::Regional(network.clone()), monitor)?;
+    Ok(network.map(|network| Trial { network, generated: generated.anchors.len() }))
+}
+
+/// Gives a calibrated `ensemble` the `calibration` set that has a trial's network too, if the held-out rows
+/// clearly gain by it, and says whether they do.
+pub(super) fn adopt_if_better(
+    trainer: &BranchTrainer,
+    ensemble: &mut Ensemble,
+    calibration: CalibrationSet,
+    responses: &Responses,
+    generated: usize,
+    monitor: &Monitor,
+) -> bool {
+    let &BranchTrainer { data, split, .. } = trainer;
+    let loss = data.outputs.loss();
+    let with =
+        BranchScores { points: &ensemble.calibration.points, responses, frozen: &calibration.frozen() };
+    let blend = fit_blend(&data.outputs, &ensemble.neighbourhood, &with, true);
+    let before =
+        ensemble.blend.scores(loss, &BranchScores { frozen: &ensemble.calibration.frozen(), ..with });
+    let classes = split.test.iter().filter_map(|&row| labels_in(data.points.targets.row(row)).next());
+    let is_kept = clearly_gains(&Vec::from_iter(classes), &before, &blend.scores(loss, &with));
+    let (verdict, gain) = if is_kept { ("Kept", "a") } else { ("Dropped", "no") };
+    monitor.note(format!("{verdict} {generated} generated examples of the rare classes: validation showed {gain} clear gain (--augment)."));
+    if is_kept {
+        (ensemble.calibration, ensemble.blend) = (calibration, blend);
     }
+    is_kept
+}
 
-    /// Makes the calibration set's real rows stand for their classes at the sizes that `generated` brought them to.
-    /// Calibrated on the skewed mix, the blend would take back all that the rare classes had gained.
-    pub(super) fn calibrate_for(
-        &self,
-        generated: &Generated,
-        split: &Split,
-        calibration: &mut CalibrationSet,
-    ) {
-        if generated.anchors.is_empty() || self.outputs.task != Task::Class {
-            return;
-        }
-        let train = self.labelled(&split.train, &self.tokens);
-        let [before, after] = [&train, &generated.join(&train, self.outputs.loss())].map(|rows| {
-            let (mut shares, total) = (vec![0.0; self.outputs.len()], rows.weights.iter().sum::<f32>());
-            rows.targets
-                .iter_rows()
-                .zip(&rows.weights)
-                .for_each(|(row, weight)| add_scaled(&mut shares, row, weight / total));
-            shares
-        });
-        for (tag, target) in calibration.points.tags.iter_mut().zip(calibration.points.targets.iter_rows()) {
-            for class in labels_in(target).filter(|&class| before[class] > 0.0) {
-                tag.weight *= after[class] / before[class];
-            }
-        }
-    }
+/// The rows and the generator's steps for a trial, if the classes are badly skewed and the trial takes
+/// no more than a third of the multiplications that training has taken.
+fn affordable(
+    data: &EncodedDataset,
+    train: &[usize],
+    networks: usize,
+    settings: &regional::Settings,
+) -> Option<(Vec<usize>, usize)> {
+    let Labelled { tokens, targets, .. } = data.labelled(train, &data.tokens);
+    let strata = Strata::new(&targets, data.outputs.loss());
+    let workload = (strata.skew() >= BAD_SKEW).then(|| Workload::new(&tokens))??;
+    let places = strata.fairest(ROWS_A_CLASS * data.outputs.len());
+    let samples: usize = strata.select(&places).quotas().iter().sum();
 
-    /// `None`, with a note, if the generator is of no use.
-    fn try_generating(
-        &self,
-        train: &Labelled,
-        settings: &Settings,
-        monitor: &Monitor,
-    ) -> Result<Option<Generated>> {
-        match Generated::new(train, self.outputs.loss(), settings, monitor) {
-            Err(error) if error.kind() == ErrorKind::Training => {
-                monitor.note(format!("No examples were generated: {error}."));
-                Ok(None)
-            }
-            other => other.map(Some),
-        }
-    }
-
-    /// Under `--augment auto`, trains one more network on an even mix of real and generated rows, and adds
-    /// it to a calibrated `ensemble` if the held-out rows clearly gain by it.
-    pub(super) fn offer_augmented_branch(
-        &self,
-        (ensemble, trained): (&mut Ensemble, &mut Vec<Trained>),
-        (split, responses): (&Split, &Responses),
-        options: &TrainOptions,
-        monitor: &Monitor,
-    ) -> Result<()> {
-        let applies = options.augment == Augment::Auto && options.method == Method::Blend;
-        let networks =
-            trained.iter().filter(|it| matches!(it.branch, Branch::Regional(_) | Branch::Lexical(_))).count();
-        if !applies || networks == 0 || self.outputs.task != Task::Class || options.time_limit.is_some() {
-            return Ok(());
-        }
-        let Some((rows, steps)) = self.affordable(&split.train, networks, options) else { return Ok(()) };
-        let settings = Settings { steps: Some(steps), seed: options.seed, ..Settings::default() };
-        let Some(generated) = self.try_generating(&self.labelled(&rows, &self.tokens), &settings, monitor)?
-        else {
-            return Ok(());
-        };
-        let even = Split { train: rows, test: split.test.clone() };
-        trained.push(self.train_network(BranchSpec::Regional, &even, &generated, options, monitor)?);
-
-        let (loss, points) = (self.outputs.loss(), &ensemble.calibration.points);
-        let calibration = self.calibration(split, trained, CalibrationSet::capacity(self.outputs.len()));
-        let with = BranchScores { points, responses, frozen: &calibration.frozen() };
-        let blend = Blend::fit(&self.outputs, &ensemble.neighbourhood, &with, true);
-        let before =
-            ensemble.blend.scores(loss, &BranchScores { frozen: &ensemble.calibration.frozen(), ..with });
-        let classes = split.test.iter().filter_map(|&row| labels_in(self.points.targets.row(row)).next());
-        let is_kept = clearly_gains(&Vec::from_iter(classes), &before, &blend.scores(loss, &with));
-        let (verdict, gain) = if is_kept { ("Kept", "a") } else { ("Dropped", "no") };
-        let count = generated.anchors.len();
-        monitor.note(format!("{verdict} {count} generated examples of the rare classes: validation showed {gain} clear gain (--augment)."));
-        if is_kept {
-            (ensemble.calibration, ensemble.blend) = (calibration, blend);
-        } else {
-            trained.pop();
-        }
-        Ok(())
-    }
-
-    /// The rows and the generator's steps for `auto`, if the classes are badly skewed and the try takes
-    /// no more than a third of the multiplications that training has taken.
-    fn affordable(
-        &self,
-        train: &[usize],
-        networks: usize,
-        options: &TrainOptions,
-    ) -> Option<(Vec<usize>, usize)> {
-        let Labelled { tokens, targets, .. } = self.labelled(train, &self.tokens);
-        let strata = Strata::new(&targets, self.outputs.loss());
-        let workload = (strata.skew() >= BAD_SKEW).then(|| Workload::new(&tokens))??;
-        let places = strata.fairest(ROWS_A_CLASS * self.outputs.len());
-        let samples: usize = strata.select(&places).quotas().iter().sum();
-
-        let usual = regional::Settings::quick();
-        let (length, width) =
-            (tokens.iter().map(|it| token_count(it)).sum::<usize>() / tokens.len(), workload.channels());
-        // Three passes of a convolution of width 3.
-        let network = options.epochs.unwrap_or(usual.epochs) * length * 9 * width * usual.filters;
-        // Six layers of 12 matrices, in 8-bit numbers that are three times as quick.
-        let encoding = if self.encoder.pretrained().is_some() { length * 24 * width * width } else { 0 };
-        let spent = tokens.len() * (encoding + networks * network);
-        let steps = workload.steps((spent / 3).checked_sub((places.len() + samples) * network)?, samples)?;
-        (samples > 0).then(|| (places.into_iter().map(|place| train[place]).collect(), steps))
-    }
+    let length = tokens.iter().map(|it| token_count(it)).sum::<usize>() / tokens.len();
+    let width = workload.channels();
+    // Three passes of a convolution of width 3.
+    let network = settings.epochs * length * 9 * width * settings.filters;
+    // Six layers of 12 matrices, in 8-bit numbers that are three times as quick.
+    let encoding = if data.encoders.frozen.pretrained().is_some() { length * 24 * width * width } else { 0 };
+    let spent = tokens.len() * (encoding + networks * network);
+    let steps = workload.steps((spent / 3).checked_sub((places.len() + samples) * network)?, samples)?;
+    (samples > 0).then(|| (places.into_iter().map(|place| train[place]).collect(), steps))
 }
 
 /// Whether the last rows of `after` give the true `classes` more probability than those of `before`: on

@@ -2,10 +2,9 @@
 
 use serde::Serialize;
 
-use super::fit::share_of_time;
-use super::{EncodedDataset, Plan, TrainOptions};
-use crate::read::Dataset;
-use crate::{Error, Evaluation, Monitor, Prediction, Result};
+use super::{encode, fit};
+use crate::recipe::Recipe;
+use crate::{Dataset, Error, Evaluation, Monitor, Prediction, Result, TrainOptions};
 
 /// The result of [`crossval`].
 #[derive(Clone, Debug, Serialize)]
@@ -65,48 +64,49 @@ pub fn crossval(
     options: &TrainOptions,
     monitor: &Monitor,
 ) -> Result<CrossValidation> {
-    options.check_folds(folds)?;
-    let plan = Plan::new(dataset, options);
-    let prepared = EncodedDataset::new(dataset, options, &plan, monitor)?;
-    let rows = Vec::from_iter(0..prepared.points.len());
-    let splits = prepared.folds(&rows, folds.min(rows.len()));
+    check_folds(folds, options)?;
+    let recipe = Recipe::new(dataset, options)?;
+    let data = encode(dataset, &[], &recipe, monitor)?;
+    let rows = Vec::from_iter(0..data.points.len());
+    let splits = data.splitter().folds(&rows, folds.min(rows.len()));
     announce_folds(splits.len(), folds, monitor)?;
     let (mut predictions, mut headlines) = (Vec::new(), Vec::new());
     for (done, split) in splits.iter().enumerate() {
-        let share = share_of_time(&prepared.monitor, splits.len() - done).quietly();
-        let ensemble = prepared.fit(&plan, &split.train, &[], options, &share)?.ensemble;
+        let share = data.monitor.share_of_time(splits.len() - done).quietly();
+        let ensemble = fit(&data, &recipe, &split.train, &[], &share)?.ensemble;
         let fold = match ensemble.predict_by_shortcut(
-            &prepared.outputs,
-            &prepared.encoder,
-            &prepared.inputs(&split.test),
+            &data.outputs,
+            &data.encoders.frozen,
+            &data.inputs(&split.test),
         ) {
             Some(fold) => fold,
             None => {
-                let frozen = prepared.run_branches(&ensemble.branches, &split.test)?;
-                ensemble.predict(&prepared.outputs, &prepared.points.select(&split.test), &frozen)
+                let frozen = data.logits(&ensemble.branches, &split.test)?;
+                ensemble.predict(&data.outputs, &data.points.select(&split.test), &frozen)
             }
         };
         let fold: Vec<(usize, Prediction)> = split.test.iter().copied().zip(fold).collect();
-        headlines.push(prepared.evaluate(&fold)?.headline());
+        headlines.push(data.evaluate(&fold)?.headline());
         predictions.extend(fold);
         monitor.advance(1)?;
     }
-    let split = match prepared.forward {
-        true => "forward in time",
-        false if prepared.examples.iter().any(|example| example.group.is_some()) => "by group",
-        false => "stratified",
-    };
-    let pooled = prepared.evaluate(&predictions)?;
     Ok(CrossValidation {
-        split,
+        split: data.splitter().method("stratified"),
         figures: Spread::gather(headlines),
-        pooled,
-        predictions: prepared.by_index(predictions),
+        pooled: data.evaluate(&predictions)?,
+        predictions: data.by_index(predictions),
     })
 }
 
+pub(super) fn check_folds(folds: usize, options: &TrainOptions) -> Result<()> {
+    if folds < 2 || !options.validation.is_empty() {
+        return Err(Error::usage("cross-validation takes at least 2 folds, and no validation data"));
+    }
+    Ok(())
+}
+
 /// Begins the stage of cross-validation, if any of the `wanted` folds could be `made`.
-pub(crate) fn announce_folds(made: usize, wanted: usize, monitor: &Monitor) -> Result<()> {
+pub(super) fn announce_folds(made: usize, wanted: usize, monitor: &Monitor) -> Result<()> {
     if made == 0 {
         return Err(Error::data("there are too few distinct examples or groups to make folds"));
     }

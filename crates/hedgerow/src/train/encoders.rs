@@ -1,16 +1,21 @@
-//! Opens the encoders that a preset calls for, and chooses among them.
+//! Opens the encoders of a recipe, and chooses among them.
 
 use std::sync::Arc;
 use std::time::Instant;
 
+use hedgerow_core::branches::plain_texts;
+use hedgerow_core::encode::ngrams::Vocabulary;
+use hedgerow_core::encode::picture::Pixels;
+use hedgerow_core::encode::{Encoder, Pair, SeriesEncoder, TextEncoder, WordTable, images, series};
+use hedgerow_core::neighbours::FeatureSpace;
 use hedgerow_nn::Matrix;
 
-use super::prepare::Usable;
-use super::{EncodedDataset, Method, TrainOptions};
-use crate::encode::{Backbone, Encoder, EncoderOptions, Pair};
-use crate::neighbours::{FeatureSpace, least_error};
-use crate::read::Dataset;
-use crate::{Input, Monitor, Preset, Result};
+use super::dataset::{Encoded, EncodedDataset};
+use crate::fit::kernel::least_error;
+use crate::read::WordVectors;
+use crate::recipe::{EncoderPlan, EncoderSpec, Recipe, TextBackboneSpec};
+use crate::usable::Usable;
+use crate::{Dataset, Error, Input, Monitor, Result, backbones};
 
 /// The most multiplications for encoding all examples with the larger encoder: under two minutes on two cores.
 const LARGER_WORK: f64 = 7e13;
@@ -21,6 +26,7 @@ const TRIAL_ROWS: usize = 1024;
 const TRIAL_SHARE: f64 = 0.1;
 
 /// The encoders of one training.
+#[derive(Clone)]
 pub(crate) struct Encoders {
     pub frozen: Arc<Encoder>,
     /// The backbone to fine-tune, if any.
@@ -28,36 +34,34 @@ pub(crate) struct Encoders {
 }
 
 impl Encoders {
-    pub(super) fn open(inputs: &[&Input], options: &TrainOptions, monitor: &Monitor) -> Result<Self> {
-        let own = Arc::new(Encoder::fit(inputs, &options.encoder(), monitor)?);
-        if options.preset != Preset::Best || options.method != Method::Blend || own.pretrained().is_none() {
-            return Ok(Self { frozen: own, tunable: None });
-        }
-        let frozen = match options.backbone {
-            Backbone::Auto => {
-                let usual = EncoderOptions { preset: Preset::Default, ..options.encoder() };
-                Arc::new(Encoder::fit(inputs, &usual, &monitor.without_notes())?)
+    /// Opens or fits encoders for `inputs`: at least one, in random order.
+    pub(super) fn open(plan: &EncoderPlan, inputs: &[&Input], monitor: &Monitor) -> Result<Self> {
+        let main = Arc::new(open(plan.main(), inputs, monitor)?);
+        Ok(match plan {
+            EncoderPlan::Frozen(_) => Self { frozen: main, tunable: None },
+            EncoderPlan::Tunable { smaller: None, .. } => Self { frozen: main.clone(), tunable: Some(main) },
+            EncoderPlan::Tunable { smaller: Some(smaller), .. } => {
+                Self { frozen: open(smaller, inputs, &monitor.without_notes())?.into(), tunable: Some(main) }
             }
-            _ => own.clone(),
-        };
-        Ok(Self { frozen, tunable: Some(own) })
+        })
     }
 
     /// Makes the frozen encoder the smaller, the larger or both: whichever the neighbourhood does best with on
-    /// the first of `pending`. A set too large for the larger encoder keeps the smaller.
+    /// the first of `usable`. A set too large for the larger encoder keeps the smaller.
     pub(super) fn choose(
         &mut self,
-        (dataset, pending): (&Dataset, &[Usable]),
-        options: &TrainOptions,
+        dataset: &Dataset,
+        usable: &[Usable],
+        recipe: &Recipe,
         monitor: &Monitor,
     ) -> Result<()> {
         let Some(larger) = self.tunable.clone().filter(|it| !Arc::ptr_eq(it, &self.frozen)) else {
             return Ok(());
         };
-        let inputs: Vec<&Input> = pending.iter().map(|it| &it.example.input).collect();
+        let inputs: Vec<&Input> = usable.iter().map(|it| &it.example.input).collect();
         let deadline =
-            options.time_limit.and_then(|limit| Instant::now().checked_add(limit.mul_f32(LARGER_SHARE)));
-        let affordable = larger.affordable_inputs(&inputs, LARGER_WORK, &monitor.until(deadline));
+            recipe.time_limit.and_then(|limit| Instant::now().checked_add(limit.mul_f32(LARGER_SHARE)));
+        let affordable = affordable_inputs(&larger, &inputs, LARGER_WORK, &monitor.until(deadline));
         if affordable < inputs.len() as f64 {
             return Ok(());
         }
@@ -66,7 +70,7 @@ impl Encoders {
         monitor.stage("Choosing the encoders", sample.len());
         let (mut kept, mut pooled) = (Vec::new(), Vec::new());
         for batch in pair.batches(sample) {
-            let encoded = pending[batch.clone()].iter().zip(pair.encode(&sample[batch.clone()], false));
+            let encoded = usable[batch.clone()].iter().zip(pair.encode(&sample[batch.clone()], false));
             for (example, features) in encoded.filter_map(|(example, it)| Some((example, it.ok()?))) {
                 kept.push(example);
                 pooled.push(features.pooled);
@@ -80,12 +84,11 @@ impl Encoders {
         for (candidate, columns) in [(self.frozen.clone(), 0..own), (larger, own..all), (pair, 0..all)] {
             let features = Matrix::from_rows(columns.len(), pooled.iter().map(|row| &row[columns.clone()]));
             let space = FeatureSpace::fit(&features, candidate.emphasis());
-            let encoded = (space.place(features), Vec::new());
-            let (trial, quiet) = (Self { frozen: candidate.clone(), tunable: None }, monitor.quietly());
+            let encoders = Self { frozen: candidate.clone(), tunable: None };
+            let encoded = Encoded { encoders, points: space.place(features), space, tokens: Vec::new() };
             // A sample may lack what the whole set has, such as one of the ratings.
-            let error =
-                EncodedDataset::assemble(dataset, &kept, (trial, space), encoded, options, quiet.clone())
-                    .and_then(|it| least_error(&it.points, it.outputs.task, &quiet));
+            let error = EncodedDataset::new(&dataset.schema, &kept, encoded, recipe, monitor.quietly())
+                .and_then(|trial| least_error(&trial.points, trial.outputs.task, &trial.monitor));
             if let Some(error) = error.ok().filter(|&error| error < least) {
                 (least, self.frozen) = (error, candidate);
             }
@@ -94,12 +97,72 @@ impl Encoders {
     }
 }
 
+fn open(spec: &EncoderSpec, inputs: &[&Input], monitor: &Monitor) -> Result<Encoder> {
+    let texts = plain_texts(inputs);
+    let text = |encoder: TextEncoder| Encoder::Text(encoder.into());
+    Ok(match spec {
+        EncoderSpec::Transformer(backbone) => {
+            let name = backbone_for(backbone, &texts, monitor);
+            text(TextEncoder::Pretrained(backbones::open_text(name, monitor)?.into()))
+        }
+        EncoderSpec::TokenTable(backbone) => {
+            let table = backbones::open_token_table(backbone_for(backbone, &texts, monitor), monitor)?;
+            text(TextEncoder::Table(table.into()))
+        }
+        EncoderSpec::WordVectors(path) => {
+            let WordVectors { words, vectors } = WordVectors::read(path)?;
+            text(TextEncoder::WordVectors(WordTable::new(&words, &vectors, &texts)))
+        }
+        EncoderSpec::HashedWords => text(TextEncoder::Hashes(Vocabulary::of_sample(&texts))),
+        EncoderSpec::Vision { backbone, image_size } => {
+            Encoder::Image(backbones::open_image(backbone, *image_size, monitor)?.into())
+        }
+        EncoderSpec::Pixels { image_size } => Encoder::Pixels(Pixels::fit(&images(inputs), *image_size)?),
+        EncoderSpec::Series { most_groups, seed } => {
+            Encoder::Series(SeriesEncoder::fit(&series(inputs), *most_groups, *seed)?)
+        }
+        EncoderSpec::Vectors => match inputs[0] {
+            Input::Vector(values) if !values.is_empty() => Encoder::Vector { width: values.len() },
+            _ => return Err(Error::data("the vectors are empty")),
+        },
+    })
+}
+
+fn backbone_for<'a>(spec: &'a TextBackboneSpec, texts: &[&str], monitor: &Monitor) -> &'a str {
+    match spec {
+        TextBackboneSpec::Named(name) => name,
+        TextBackboneSpec::ByLanguage { english, .. } if backbones::is_english(texts) => english,
+        TextBackboneSpec::ByLanguage { multilingual, .. } => {
+            monitor.note("The texts are not all English, so the multilingual backbone is used (--backbone).");
+            multilingual
+        }
+    }
+}
+
+/// About how many inputs like these, which are in random order, `encoder` could encode before the deadline or,
+/// without one, in `work` multiplications.
+pub(super) fn affordable_inputs(encoder: &Encoder, inputs: &[&Input], work: f64, monitor: &Monitor) -> f64 {
+    /// Enough to keep every thread busy for a moment.
+    const TIMED_TOKENS: f64 = 2000.0;
+    let Some(backbone) = encoder.pretrained() else { return f64::INFINITY };
+    let mean_length = backbone.mean_tokens(inputs);
+    let Some(deadline) = monitor.deadline() else {
+        let transformer = backbone.transformer();
+        return work / (mean_length * (transformer.layers() * transformer.token_cost()) as f64);
+    };
+    let timed = &inputs[..((TIMED_TOKENS / mean_length).ceil() as usize).min(inputs.len())];
+    let (tokens, start) = (backbone.mean_tokens(timed) * timed.len() as f64, Instant::now());
+    encoder.encode(timed, false);
+    let tokens_a_second = tokens / start.elapsed().as_secs_f64();
+    deadline.saturating_duration_since(Instant::now()).as_secs_f64() * tokens_a_second / mean_length
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::read::Schema;
-    use crate::train::{Skipped, usable};
-    use crate::{Example, Id, Kind, Target, Task};
+    use crate::usable::{Skipped, usable};
+    use crate::{Example, Id, Kind, Target, Task, TrainOptions};
 
     /// Unless it `reads_capitals`, every word of the test is unknown to it.
     fn backbone(reads_capitals: bool) -> Arc<Encoder> {
@@ -109,9 +172,8 @@ mod tests {
         let tokenizer = std::fs::read_to_string(&file).unwrap();
         let changed = tokenizer.replace("\"lowercase\":true", &format!("\"lowercase\":{reads_capitals}"));
         std::fs::write(file, changed).unwrap();
-        let options =
-            TrainOptions { backbone: Backbone::from(folder.path().to_str().unwrap()), ..Default::default() };
-        Encoder::fit(&[&"text".into()], &options.encoder(), &Monitor::default()).unwrap().into()
+        let spec = EncoderSpec::Transformer(TextBackboneSpec::Named(folder.path().to_str().unwrap().into()));
+        open(&spec, &[&"text".into()], &Monitor::default()).unwrap().into()
     }
 
     #[test]
@@ -123,11 +185,12 @@ mod tests {
         let schema = Schema::new(Kind::Text, Task::Class, vec!["label".into()]);
         let dataset = Dataset { schema, examples: (1..=40).map(example).collect(), notes: Vec::new() };
         let (monitor, all) = (&Monitor::default(), Vec::from_iter(&dataset.examples));
-        let pending = usable(&all, &dataset, 0, &mut Skipped { monitor, count: 0 }).unwrap();
+        let recipe = Recipe::new(&dataset, &TrainOptions::default()).unwrap();
+        let usable = usable(&all, &dataset, 0, &mut Skipped { monitor, count: 0 }).unwrap();
         let [blind, seeing] = [false, true].map(backbone);
         for (smaller, larger) in [(&blind, &seeing), (&seeing, &blind)] {
             let mut encoders = Encoders { frozen: smaller.clone(), tunable: Some(larger.clone()) };
-            encoders.choose((&dataset, &pending), &TrainOptions::default(), monitor).unwrap();
+            encoders.choose(&dataset, &usable, &recipe, monitor).unwrap();
             assert!(!Arc::ptr_eq(&encoders.frozen, &blind));
         }
     }

@@ -1,10 +1,9 @@
 //! Which examples must not vouch for each other.
 
+use hedgerow_core::data::{hash_group, labels_in};
+use hedgerow_core::neighbours::{Points, Tag};
 use rustc_hash::FxHashMap;
 
-use crate::identity::hash_group;
-use crate::neighbours::{Points, Tag};
-use crate::outputs::labels_in;
 use crate::{Example, Kind, Monitor, Task};
 
 /// Examples in time are left out in this many stretches, as neighbours in time would vouch for each other.

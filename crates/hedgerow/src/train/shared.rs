@@ -2,19 +2,23 @@
 
 use std::sync::Arc;
 
+use hedgerow_core::data::{Identity, Schema, shuffled};
+use hedgerow_core::encode::{Encoder, Tokens, texts};
+use hedgerow_core::format;
+use hedgerow_core::neighbours::{FeatureSpace, Points};
 use hedgerow_nn::Matrix;
 use serde::{Deserialize, Serialize};
 
+use super::branches::NGRAM_BYTES;
+use super::dataset::{Encoded, EncodedDataset};
 use super::encoders::Encoders;
-use super::prepare::{TOKEN_BYTES, Usable, in_random_order, size_in_bytes};
-use super::teach::NGRAM_BYTES;
-use super::{EncodedDataset, Plan, TrainOptions, train_prepared};
-use crate::encode::{Encoder, Tokens, texts};
-use crate::identity::{Identity, shuffled};
-use crate::neighbours::{FeatureSpace, Points};
-use crate::read::{Dataset, Schema};
-use crate::store::format;
-use crate::{Error, Example, Id, Input, Kind, Model, Monitor, Preset, Result, Target, Task, Text};
+use super::encoding::{TOKEN_BYTES, encode, size_in_bytes};
+use super::train_encoded;
+use crate::recipe::{BranchSpec, EncoderPlan, Recipe};
+use crate::usable::{Usable, check_weight, in_random_order, learnable};
+use crate::{
+    Dataset, Error, Example, Id, Input, Kind, Model, Monitor, Result, Target, Task, Text, TrainOptions,
+};
 
 /// An encoder that many machines share, for data that is too large for one to encode.
 ///
@@ -66,29 +70,27 @@ impl SharedEncoder {
         if !options.validation.is_empty() || options.time_limit.is_some() {
             return Err(Error::usage("training on several machines takes no --valid and no --time-limit"));
         }
-        if options.preset == Preset::Best && sample.schema.kind == Kind::Image {
+        let recipe = Recipe::new(sample, options)?;
+        if matches!(recipe.encoders, EncoderPlan::Tunable { .. }) && sample.schema.kind == Kind::Image {
             return Err(Error::usage(
                 "fine-tuning needs the pictures, which training on several machines does not gather",
             )
             .with_help("use the default preset, or train on one machine"));
         }
-        let plan = Plan::new(sample, options);
-        let EncodedDataset { encoder, tunable, space, examples, tokens, .. } =
-            EncodedDataset::new(sample, options, &plan, monitor)?;
+        let EncodedDataset { encoders, space, examples, tokens, .. } = encode(sample, &[], &recipe, monitor)?;
         let share = |budget: usize, bytes: usize, rows: usize| {
             budget as f64 * rows as f64 / (bytes.max(1) as f64 * total.max(1) as f64)
         };
         let token_share = share(TOKEN_BYTES, tokens.iter().map(size_in_bytes).sum(), tokens.len())
-            .min(plan.token_rows as f64 / total.max(1) as f64);
+            .min(recipe.token_rows as f64 / total.max(1) as f64);
         let texts = texts(&examples.iter().map(|example| &example.input).collect::<Vec<_>>());
-        let text_budget =
-            if plan.branches.iter().any(|wanted| wanted.reads_texts()) { NGRAM_BYTES } else { 0 };
+        let text_budget = if recipe.branches.iter().any(BranchSpec::reads_texts) { NGRAM_BYTES } else { 0 };
         let text_share =
             share(text_budget, texts.iter().map(|text| text.text.len()).sum(), texts.len()).max(token_share);
         Ok(Self {
             schema: sample.schema.clone(),
-            encoder,
-            tunable,
+            encoder: encoders.frozen,
+            tunable: encoders.tunable,
             space,
             seed: options.seed,
             token_share,
@@ -116,8 +118,8 @@ impl SharedEncoder {
         Encoder::check(self.schema.kind, &examples.iter().map(|example| &example.input).collect::<Vec<_>>())?;
         let (mut part, mut usable) = (Part::default(), Vec::new());
         for example in examples {
-            example.check_weight()?;
-            match example.learnable() {
+            check_weight(example)?;
+            match learnable(example) {
                 Ok(identity) => usable.extend(identity.map(|identity| (example, identity))),
                 Err(error) => part.skip(&error),
             }
@@ -186,30 +188,35 @@ impl SharedEncoder {
             records.into_iter().zip(1..).map(|(record, row)| record.open(row, &self.schema)).unzip();
         let dataset = Dataset { schema: self.schema, examples, notes: Vec::new() };
 
-        let pending =
+        let usable =
             (dataset.examples.iter().zip(&points.tags).enumerate()).map(|(index, (example, tag))| Usable {
                 example,
                 index,
                 identity: Identity { content: tag.content, fingerprint: tag.fingerprint },
             });
-        let mut pending = in_random_order(pending.collect(), self.seed);
-        pending.sort_by_key(|it| lacks[it.index]);
-        let order: Vec<usize> = pending.iter().map(|it| it.index).collect();
-        let encoded =
-            (points.select(&order), order.iter().map_while(|&index| tokens[index].take()).collect());
+        let mut usable = in_random_order(usable.collect(), self.seed);
+        usable.sort_by_key(|it| lacks[it.index]);
+        let order: Vec<usize> = usable.iter().map(|it| it.index).collect();
+        let encoded = Encoded {
+            encoders: Encoders { frozen: self.encoder, tunable: self.tunable },
+            space: self.space,
+            points: points.select(&order),
+            tokens: order.iter().map_while(|&index| tokens[index].take()).collect(),
+        };
         drop(points);
 
-        let plan = Plan::new(&dataset, options);
-        let (kept, fitted) = (
-            Vec::from_iter(&pending),
-            (Encoders { frozen: self.encoder, tunable: self.tunable }, self.space),
-        );
-        let mut prepared =
-            EncodedDataset::assemble(&dataset, &kept, fitted, encoded, options, monitor.clone())?;
-        if !plan.branches.is_empty() {
-            prepared.with_inputs = order.partition_point(|&index| lacks[index] < 2);
+        let recipe = Recipe::new(&dataset, options)?;
+        let mut data = EncodedDataset::new(
+            &dataset.schema,
+            &Vec::from_iter(&usable),
+            encoded,
+            &recipe,
+            monitor.clone(),
+        )?;
+        if !recipe.branches.is_empty() {
+            data.with_inputs = order.partition_point(|&index| lacks[index] < 2);
         }
-        Ok(Model::assemble(&dataset.schema, train_prepared(prepared, plan, &dataset, options, monitor)?).0)
+        Ok(train_encoded(&dataset, data, &recipe, options)?.0)
     }
 }
 

@@ -1,10 +1,12 @@
 //! Splits that let nothing leak: near copies and groups stay together, and time runs forward.
 
+use half::f16;
+use hedgerow_core::data::labels_in;
+use hedgerow_core::neighbours::Tag;
+use hedgerow_nn::Matrix;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::EncodedDataset;
 use super::groups::by_time;
-use crate::outputs::labels_in;
 use crate::{Example, Task};
 
 /// Rows to fit on, and rows to judge the fit by. Both ascend.
@@ -14,12 +16,33 @@ pub(crate) struct Split {
     pub test: Vec<usize>,
 }
 
-impl EncodedDataset<'_> {
+/// What is known of each row, to split rows by.
+pub(super) struct Splitter<'a> {
+    pub examples: &'a [&'a Example],
+    /// With their groups assigned.
+    pub tags: &'a [Tag],
+    /// What the folds are stratified by. There may be no columns.
+    pub targets: &'a Matrix<f16>,
+    pub task: Task,
+    /// Whether validation runs forward in time.
+    pub forward: bool,
+}
+
+impl Splitter<'_> {
+    /// How [`Self::folds`] are made, which is `otherwise` where the examples have neither times nor groups.
+    pub fn method(&self, otherwise: &'static str) -> &'static str {
+        match self.forward {
+            true => "forward in time",
+            false if self.examples.iter().any(|example| example.group.is_some()) => "by group",
+            false => otherwise,
+        }
+    }
+
     /// Holds about one `parts`th of `rows` out: the latest, or else a stratified sample of whole groups
     /// that leaves every class in training.
     pub fn hold_out(&self, rows: &[usize], parts: usize) -> Split {
         if self.forward {
-            let order = by_time(&self.examples, rows);
+            let order = by_time(self.examples, rows);
             let (before, after) = order.split_at(order.len() - order.len() / parts);
             return self
                 .after_a_gap(before, after)
@@ -27,24 +50,22 @@ impl EncodedDataset<'_> {
         }
         let folds = self.stratify(rows, parts);
         let last = folds.iter().copied().max().filter(|&last| last > 0);
-        let labels = |row: usize| {
-            labels_in(self.points.targets.row(row)).filter(|_| self.outputs.task != Task::Rating)
-        };
+        let labels = |row: usize| labels_in(self.targets.row(row)).filter(|_| self.task != Task::Rating);
         let rest = rows.iter().zip(&folds).filter(|(_, fold)| Some(**fold) != last);
         let trained: FxHashSet<usize> = rest.flat_map(|(&row, _)| labels(row)).collect();
         let needed: FxHashSet<u64> =
             (rows.iter().filter(|&&row| labels(row).any(|label| !trained.contains(&label))))
-                .map(|&row| self.points.tags[row].group)
+                .map(|&row| self.tags[row].group)
                 .collect();
         self.divide(rows, |place| {
-            Some(folds[place]) == last && !needed.contains(&self.points.tags[rows[place]].group)
+            Some(folds[place]) == last && !needed.contains(&self.tags[rows[place]].group)
         })
     }
 
     /// Up to `count` splits whose test rows do not overlap. In time, each trains on all that came before.
     pub fn folds(&self, rows: &[usize], count: usize) -> Vec<Split> {
         if self.forward {
-            let order = by_time(&self.examples, rows);
+            let order = by_time(self.examples, rows);
             let edge = |fold: usize| order.len() * fold / (count + 1);
             let split = |fold| self.after_a_gap(&order[..edge(fold)], &order[edge(fold)..edge(fold + 1)]);
             return (1..=count).filter_map(split).collect();
@@ -56,12 +77,8 @@ impl EncodedDataset<'_> {
 
     /// `test` without the near copies of any of `train`.
     pub fn without_copies(&self, train: &[usize], test: &[usize]) -> Vec<usize> {
-        let fingerprints: FxHashSet<u64> =
-            train.iter().map(|&row| self.points.tags[row].fingerprint).collect();
-        test.iter()
-            .copied()
-            .filter(|&row| !fingerprints.contains(&self.points.tags[row].fingerprint))
-            .collect()
+        let fingerprints: FxHashSet<u64> = train.iter().map(|&row| self.tags[row].fingerprint).collect();
+        test.iter().copied().filter(|&row| !fingerprints.contains(&self.tags[row].fingerprint)).collect()
     }
 
     fn divide(&self, rows: &[usize], is_test: impl Fn(usize) -> bool) -> Split {
@@ -101,7 +118,7 @@ impl EncodedDataset<'_> {
         let mut groups: Vec<Vec<usize>> = Vec::new();
         let mut numbers = FxHashMap::default();
         for (place, &row) in rows.iter().enumerate() {
-            let number = *numbers.entry(self.points.tags[row].group).or_insert(groups.len());
+            let number = *numbers.entry(self.tags[row].group).or_insert(groups.len());
             groups.resize_with(groups.len().max(number + 1), Vec::new);
             groups[number].push(place);
         }
@@ -122,13 +139,13 @@ impl EncodedDataset<'_> {
 
     /// Each row's class, its rarest label, or the band of its first rating.
     fn strata(&self, rows: &[usize]) -> Vec<usize> {
-        let targets = rows.iter().map(|&row| self.points.targets.row(row));
-        if self.outputs.task == Task::Rating {
+        let targets = rows.iter().map(|&row| self.targets.row(row));
+        if self.task == Task::Rating {
             return targets
                 .map(|target| (2.0 * target[0].to_f32().clamp(-3.0, 3.0) + 6.0) as usize)
                 .collect();
         }
-        let mut counts = vec![0; self.outputs.len()];
+        let mut counts = vec![0; self.targets.columns()];
         targets.clone().flat_map(labels_in).for_each(|label| counts[label] += 1);
         targets
             .map(|target| labels_in(target).min_by_key(|&label| counts[label]).unwrap_or(counts.len()))

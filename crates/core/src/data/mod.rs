@@ -1,0 +1,17 @@
+//! Inputs, targets, predictions and errors: the words that every other part speaks.
+
+mod error;
+mod example;
+mod identity;
+mod outputs;
+mod prediction;
+mod schema;
+mod stated;
+
+pub use self::error::{Error, ErrorKind, Result};
+pub use self::example::{Break, Example, Id, Image, Input, Kind, Series, Target, Task, Text};
+pub use self::identity::{Identity, hash_group, shuffled};
+pub use self::outputs::{MOST_CLASSES, Outputs, Scale, labels_in};
+pub use self::prediction::{Answer, Named, Prediction, UNFAMILIAR};
+pub use self::schema::{DateOrder, FileLayout, Schema, Trend, Windows};
+pub use self::stated::Stated;

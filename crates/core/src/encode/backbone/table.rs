@@ -1,0 +1,155 @@
+//! A text backbone's tokeniser and input table, without its layers.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use half::bf16;
+use hedgerow_nn::math::{add_scaled, dot, round};
+use hedgerow_nn::{Matrix, vectorised};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::checked_on_load;
+use super::recent::RecentWords;
+use super::tokenizer::Tokenizer;
+use crate::Result;
+
+/// The middle of the sixteen levels of a code.
+const ZERO: f32 = 7.5;
+/// The step that rounds a normal distribution to sixteen levels with the least error, in deviations.
+const STEP: f32 = 0.335;
+
+/// A vector for each token, whatever its context.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Self")]
+pub struct TokenTable {
+    name: String,
+    tokenizer: Tokenizer,
+    /// A row per token, with two values in each byte. The mean token has been subtracted.
+    codes: Matrix<u8>,
+    /// The size of a level in each row.
+    steps: Matrix,
+    /// As many as threads have needed at once.
+    #[serde(skip)]
+    idle: Mutex<Vec<RecentWords>>,
+}
+
+/// The tokens of some texts, each less than [`TokenTable::len`].
+pub struct Tokenised {
+    ids: Vec<u32>,
+    ends: Vec<usize>,
+}
+
+impl Tokenised {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn text(&self, index: usize) -> &[u32] {
+        &self.ids[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
+    }
+}
+
+impl TokenTable {
+    /// A table of the `codes` and `steps` that [`Self::compress`] made of a backbone's embeddings.
+    pub fn new(
+        backbone: &str,
+        tokenizer: Tokenizer,
+        codes: Matrix<u8>,
+        steps: Matrix,
+    ) -> Result<Self, &'static str> {
+        let name = format!("the tokens of {backbone}");
+        Self { name, tokenizer, codes, steps, idle: Mutex::default() }.checked()
+    }
+
+    /// The codes and steps for a table. Networks are trained on the rounded values, and so lose next to nothing.
+    pub fn compress(mut words: Matrix) -> (Matrix<u8>, Matrix) {
+        let (rows, width) = (words.rows(), words.columns());
+        let mut mean = vec![0.0; width];
+        words.iter_rows().for_each(|row| add_scaled(&mut mean, row, 1.0 / rows as f32));
+        let mut codes = Matrix::zeros(rows, width.div_ceil(2));
+        let pairs = codes
+            .values_mut()
+            .par_chunks_mut(width.div_ceil(2))
+            .zip(words.values_mut().par_chunks_mut(width));
+        let steps = pairs.map(|(codes, row)| {
+            vectorised!({
+                add_scaled(row, &mean, -1.0);
+                let step = STEP * (dot(row, row) / width as f32).sqrt().max(1e-20);
+                let code = |value: f32| round(value / step + ZERO).clamp(0, 15) as u8;
+                for (codes, [low, high]) in codes.iter_mut().zip(row.as_chunks().0) {
+                    *codes = code(*low) | code(*high) << 4;
+                }
+                step
+            })
+        });
+        let steps = Matrix::new(rows, 1, steps.collect());
+        (codes, steps)
+    }
+
+    fn checked(self) -> Result<Self, &'static str> {
+        if self.tokenizer.vocabulary().max(1) > self.len() || self.steps.values().len() != self.len() {
+            return Err("the tokeniser has more tokens than there are embeddings");
+        }
+        Ok(self)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The number of tokens.
+    pub fn len(&self) -> usize {
+        self.codes.rows()
+    }
+
+    pub fn width(&self) -> usize {
+        2 * self.codes.columns()
+    }
+
+    /// Tokenises each word of `texts` as the backbone would after a space, on the calling thread.
+    pub fn tokenise(&self, texts: &[&str]) -> Tokenised {
+        let idle = || self.idle.lock().expect("no panic while locked");
+        let (mut recent, mut spaced) = (idle().pop().unwrap_or_default(), String::new());
+        let mut ids = Vec::with_capacity(texts.iter().map(|text| text.len()).sum::<usize>() / 3);
+        let mut tokenise = |word: &str, ids: &mut Vec<u32>| {
+            let first = ids.len();
+            spaced.clear();
+            spaced.extend([" ", word]);
+            self.tokenizer.push_ids(&spaced, ids);
+            // A damaged vocabulary may skip numbers, and so hold ids past its size.
+            ids[first..].iter_mut().for_each(|id| *id = (*id).min(self.len() as u32 - 1));
+        };
+        let end = |text: &&str| {
+            recent.push_ids(text, &mut ids, &mut tokenise);
+            ids.len()
+        };
+        let ends = texts.iter().map(end).collect();
+        idle().push(recent);
+        Tokenised { ids, ends }
+    }
+
+    /// The bytes of `text` that each of its tokens came from.
+    pub fn spans(&self, text: &str, ids: &[u32]) -> Vec<Range<u32>> {
+        self.tokenizer.spans(text, ids)
+    }
+
+    pub fn spelling(&self, id: u32) -> String {
+        self.tokenizer.spelling(id)
+    }
+
+    /// A row for each of `ids`.
+    pub fn embed(&self, ids: &[u32]) -> Matrix<bf16> {
+        let mut vectors = Matrix::zeros(ids.len(), self.width());
+        for (vector, &id) in vectors.iter_rows_mut().zip(ids) {
+            let step = self.steps.values()[id as usize];
+            let levels: [bf16; 16] = std::array::from_fn(|code| bf16::from_f32((code as f32 - ZERO) * step));
+            for (pair, &codes) in vector.as_chunks_mut().0.iter_mut().zip(self.codes.row(id as usize)) {
+                *pair = [levels[usize::from(codes & 15)], levels[usize::from(codes >> 4)]];
+            }
+        }
+        vectors
+    }
+}
+
+checked_on_load!(TokenTable);

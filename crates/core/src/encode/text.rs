@@ -1,0 +1,112 @@
+//! The encoders for text: a pretrained transformer, its input table, word vectors, or nothing but hashes.
+
+use std::ops::Range;
+
+use half::bf16;
+use half::slice::HalfFloatSliceExt;
+use hedgerow_nn::Matrix;
+use hedgerow_nn::math::{add_scaled, dot};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::backbone::{TextBackbone, TokenTable};
+use super::ngrams::{Vocabulary, words};
+use super::word_table::WordTable;
+use super::{Features, Layout, TokenValues, Tokens};
+use crate::Text;
+use crate::encode::regions;
+
+/// The width of the random projection of n-grams that stands in for a backbone's pooled features.
+const SKETCH_WIDTH: usize = 2048;
+
+#[derive(Serialize, Deserialize)]
+pub enum TextEncoder {
+    Pretrained(Box<TextBackbone>),
+    Table(Box<TokenTable>),
+    WordVectors(WordTable),
+    Hashes(Vocabulary),
+}
+
+impl TextEncoder {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Pretrained(backbone) => backbone.name(),
+            Self::Table(table) => table.name(),
+            Self::WordVectors(_) => "word vectors",
+            Self::Hashes(_) => "hashed words",
+        }
+    }
+
+    pub fn encode(&self, texts: &[&Text], keep_tokens: bool) -> Vec<Features> {
+        let features = |text: &Text, pooled, values, spans| Features {
+            pooled,
+            tokens: keep_tokens
+                .then(|| Tokens { values, layout: Layout::Text { spans, breaks: regions::breaks(text) } }),
+        };
+        match self {
+            Self::Pretrained(backbone) => {
+                let encoded = backbone
+                    .encode(&texts.iter().map(|text| text.text.as_str()).collect::<Vec<_>>(), keep_tokens);
+                (texts.par_iter().zip(encoded))
+                    .map(|(text, it)| features(text, it.pooled, TokenValues::Vectors(it.vectors), it.spans))
+                    .collect()
+            }
+            Self::Table(table) => (texts.par_iter())
+                .map(|text| {
+                    let tokenised = table.tokenise(&[&text.text]);
+                    let ids = tokenised.text(0);
+                    let (vectors, spans) = (
+                        table.embed(ids),
+                        if keep_tokens { table.spans(&text.text, ids) } else { Vec::new() },
+                    );
+                    features(text, direction(&vectors), TokenValues::Vectors(vectors), spans)
+                })
+                .collect(),
+            Self::WordVectors(table) => (texts.par_iter())
+                .map(|text| {
+                    let (hashes, spans) = hashed_words(&text.text);
+                    let vectors = table.look_up(&hashes);
+                    features(text, mean_and_greatest(&vectors), TokenValues::Vectors(vectors), spans)
+                })
+                .collect(),
+            Self::Hashes(vocabulary) => (texts.par_iter())
+                .map(|text| {
+                    let (hashes, spans) = hashed_words(&text.text);
+                    features(
+                        text,
+                        vocabulary.sketch(&text.text, SKETCH_WIDTH),
+                        TokenValues::Hashes(hashes),
+                        spans,
+                    )
+                })
+                .collect(),
+        }
+    }
+}
+
+fn hashed_words(text: &str) -> (Vec<u32>, Vec<Range<u32>>) {
+    words(text).map(|word| (word.hash(), word.span.start as u32..word.span.end as u32)).unzip()
+}
+
+/// The sum of `vectors`, at unit length.
+fn direction(vectors: &Matrix<bf16>) -> Vec<f32> {
+    let (mut sum, mut row) = (vec![0.0; vectors.columns()], vec![0.0; vectors.columns()]);
+    for vector in vectors.iter_rows() {
+        vector.convert_to_f32_slice(&mut row);
+        add_scaled(&mut sum, &row, 1.0);
+    }
+    let scale = dot(&sum, &sum).max(f32::MIN_POSITIVE).sqrt().recip();
+    sum.iter().map(|value| value * scale).collect()
+}
+
+fn mean_and_greatest(vectors: &Matrix<bf16>) -> Vec<f32> {
+    let mut pooled = vec![0.0; 2 * vectors.columns()];
+    let (means, greatest) = pooled.split_at_mut(vectors.columns());
+    for vector in vectors.iter_rows() {
+        for ((mean, greatest), value) in means.iter_mut().zip(&mut *greatest).zip(vector) {
+            *mean += value.to_f32() / vectors.rows() as f32;
+            *greatest = value.to_f32().max(*greatest);
+        }
+    }
+    pooled
+}

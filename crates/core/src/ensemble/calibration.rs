@@ -1,0 +1,64 @@
+//! Recent examples on which a model's calibration is judged.
+
+use half::f16;
+use hedgerow_nn::Matrix;
+use serde::{Deserialize, Serialize};
+
+use crate::neighbours::{Points, Tag};
+
+/// A bounded sample of examples, oldest first, with what the frozen branches said about each.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CalibrationSet {
+    pub points: Points,
+    /// Logits per branch, with NaN for rows that the branch was trained on.
+    frozen: Vec<Matrix<f16>>,
+}
+
+impl CalibrationSet {
+    /// How many rows a calibration set keeps. Rare labels need many, and many outputs make each row dear.
+    pub fn capacity(outputs: usize) -> usize {
+        (300_000 / outputs).clamp(1000, 8000)
+    }
+
+    pub fn new(points: Points, frozen: &[Matrix]) -> Self {
+        let compact = |logit: f32| f16::from_f32(logit.clamp(-1e4, 1e4));
+        Self { points, frozen: frozen.iter().map(|scores| scores.map(compact)).collect() }
+    }
+
+    pub fn frozen(&self) -> Vec<Matrix> {
+        self.frozen.iter().map(|scores| scores.map(f16::to_f32)).collect()
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self {
+            points: self.points.select(rows),
+            frozen: self.frozen.iter().map(|scores| scores.select(rows)).collect(),
+        }
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Tag) -> bool) {
+        *self = self.select(&self.points.rows_where(keep));
+    }
+
+    pub fn append(&mut self, newer: &Self) {
+        self.points.widen(newer.points.outputs());
+        self.points.append(&newer.points);
+        self.frozen.iter_mut().zip(&newer.frozen).for_each(|(scores, newer)| scores.append(newer));
+    }
+
+    /// Drops the oldest rows beyond `rows`.
+    pub fn keep_newest(&mut self, rows: usize) {
+        if let Some(excess @ 1..) = self.points.len().checked_sub(rows) {
+            *self = self.select(&Vec::from_iter(excess..self.points.len()));
+        }
+    }
+
+    /// Records that the frozen branches were trained on a row.
+    pub fn mark_seen(&mut self, row: usize) {
+        self.frozen.iter_mut().for_each(|logits| logits.row_mut(row).fill(f16::NAN));
+    }
+
+    pub fn remove_branch(&mut self, branch: usize) {
+        self.frozen.remove(branch);
+    }
+}

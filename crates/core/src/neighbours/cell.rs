@@ -1,0 +1,342 @@
+//! Kernel ridge regression on one set of points, solved exactly, with leave-out responses.
+
+use std::ops::Range;
+
+use half::f16;
+use hedgerow_nn::math::{add_scaled, dot, exp};
+use hedgerow_nn::product::{multiply_add, product, view_mut};
+use hedgerow_nn::solve::inverse_cholesky;
+use hedgerow_nn::{Matrix, vectorised};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::factor::{Factor, PANEL};
+use super::points::{Points, QueryBlock};
+use super::search::{KEY_TILE, Shortlist};
+use crate::progress::{Progress, Unwatched};
+use crate::{Error, ErrorKind, Result};
+
+/// The kernel `exp(-sharpness * distance² / 2)` and the ridge of a point of weight 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Kernel {
+    pub sharpness: f32,
+    pub ridge: f32,
+}
+
+impl Kernel {
+    /// The kernel's value at a squared distance.
+    #[inline(always)]
+    pub fn at(self, distance: f32) -> f32 {
+        // Values this small change nothing, and their products would be slow subnormal numbers.
+        const FLOOR: f32 = -20.0;
+        let exponent = -0.5 * self.sharpness * distance;
+        if exponent > FLOOR { exp(exponent) } else { 0.0 }
+    }
+
+    fn apply(self, distances: &mut [f32]) {
+        vectorised!(for value in distances {
+            *value = self.at(*value);
+        });
+    }
+}
+
+/// Points and the readout `response(x) = Σ kernel(x, point) * coefficient` fitted to their targets.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Cell {
+    pub points: Points,
+    pub coefficients: Matrix,
+    /// Each point's response from a fit that never saw its group.
+    pub left_out: Matrix<f16>,
+    #[serde(skip)]
+    factor: Factor,
+    /// The diagonal of the inverse kernel matrix, as far as `factor` reaches.
+    #[serde(skip)]
+    precisions: Vec<f32>,
+    /// Whether targets have changed since `coefficients` were summed.
+    #[serde(skip)]
+    relabelled: bool,
+}
+
+/// What one cell says to a band of queries.
+pub(super) struct CellResponse {
+    pub responses: Matrix,
+    pub nearest: Vec<Vec<(u32, f32)>>,
+    /// Per query, whether a near point was passed over for being in its group.
+    pub met_own_group: Vec<bool>,
+}
+
+impl Cell {
+    /// A cell that is yet to be solved.
+    pub fn new(points: Points) -> Self {
+        Self { points, ..Self::default() }
+    }
+
+    /// The points that [`Self::solve`] has yet to take in.
+    pub fn unsolved(&self) -> usize {
+        self.points.len() - self.factor.len()
+    }
+
+    /// Frees the factorisation. The next [`Self::solve`] rebuilds it.
+    pub fn release(&mut self) {
+        self.factor = Factor::default();
+    }
+
+    pub fn relabel(&mut self, row: usize, target: &[f16]) {
+        self.points.targets.row_mut(row).copy_from_slice(target);
+        self.relabelled = true;
+    }
+
+    pub fn widen(&mut self, outputs: usize) {
+        self.points.widen(outputs);
+        self.coefficients = self.coefficients.resized(self.coefficients.rows(), outputs);
+        self.left_out = self.left_out.resized(self.left_out.rows(), outputs);
+    }
+
+    /// Brings the readout up to date with the points, at a cost that follows how many are new.
+    pub fn solve(&mut self, kernel: Kernel, progress: &dyn Progress) -> Result<()> {
+        self.solve_given(kernel, None, progress)
+    }
+
+    /// The same, perhaps given the squared distances between all the points.
+    pub fn solve_given(
+        &mut self,
+        kernel: Kernel,
+        distances: Option<&Matrix>,
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        let (rows, outputs) = (self.points.len(), self.points.outputs());
+        let targets = self.points.targets.map(|target| if target.is_nan() { 0.0 } else { target.to_f32() });
+        let afresh = std::mem::take(&mut self.relabelled) || self.factor.len() == 0;
+        if afresh {
+            (self.coefficients, self.precisions) = Default::default();
+        }
+        self.coefficients = self.coefficients.resized(rows, outputs);
+        self.precisions.resize(rows, 0.0);
+        let mut factor = std::mem::take(&mut self.factor);
+        if afresh {
+            factor.panels().iter().for_each(|panel| self.take_in(panel, &targets));
+        }
+        while factor.len() < rows {
+            let new = factor.len()..rows.min(factor.len() + PANEL);
+            let mut new_rows = match distances {
+                Some(all) => Matrix::from_rows(new.end, new.clone().map(|row| &all.row(row)[..new.end])),
+                None => self.points.distances_so_far(new.clone()),
+            };
+            new_rows.values_mut().par_chunks_mut(new.end).zip(new).for_each(|(values, row)| {
+                kernel.apply(values);
+                values[row] = 1.0 + (kernel.ridge / self.points.tags[row].weight).clamp(1e-3, 1e6);
+            });
+            let panel = factor.next_panel(&new_rows).ok_or_else(singular)?;
+            self.take_in(&panel, &targets);
+            progress.advance(panel.columns())?;
+            factor.push(panel);
+        }
+        self.factor = factor;
+        self.leave_groups_out(&targets)?;
+        self.solve_ratings_with_gaps(kernel)
+    }
+
+    /// Adds one panel's share of `coefficients = U Uᵀ targets` and of the diagonal of `U Uᵀ`.
+    fn take_in(&mut self, panel: &Matrix, targets: &Matrix) {
+        let (rows, outputs) = (panel.rows(), targets.columns());
+        let projected = product(panel.view().transpose(), targets.view().subrows(0, rows));
+        (self.coefficients.values_mut()[..rows * outputs].par_chunks_mut(KEY_TILE * outputs))
+            .zip(self.precisions[..rows].par_chunks_mut(KEY_TILE))
+            .enumerate()
+            .for_each(|(band, (coefficients, precisions))| {
+                let first = band * KEY_TILE;
+                let part = panel.view().subrows(first, precisions.len());
+                multiply_add(view_mut(coefficients, outputs), part, projected.view(), 1.0);
+                vectorised!(for (row, precision) in (first..).zip(precisions) {
+                    *precision += dot(panel.row(row), panel.row(row));
+                });
+            });
+    }
+
+    /// Without group `g`, the fit misses its targets by `(A⁻¹)[g, g]⁻¹ coefficients[g]`.
+    fn leave_groups_out(&mut self, targets: &Matrix) -> Result<()> {
+        let mut misses = self.coefficients.clone();
+        for (miss, precision) in misses.iter_rows_mut().zip(&self.precisions) {
+            miss.iter_mut().for_each(|miss| *miss /= precision);
+        }
+        let mut groups = FxHashMap::<u64, Vec<usize>>::default();
+        for (row, tag) in self.points.tags.iter().enumerate() {
+            groups.entry(tag.group).or_default().push(row);
+        }
+        let shared: Vec<Vec<usize>> = groups.into_values().filter(|rows| rows.len() > 1).collect();
+        let group_misses = shared.par_iter().map(|rows| {
+            let half = inverse_cholesky(self.factor.inverse_block(rows).view()).ok_or_else(singular)?;
+            let whitened = product(half.view(), self.coefficients.select(rows).view());
+            Ok(product(half.view().transpose(), whitened.view()))
+        });
+        for (rows, group) in shared.iter().zip(group_misses.collect::<Result<Vec<_>>>()?) {
+            rows.iter()
+                .zip(group.iter_rows())
+                .for_each(|(&row, miss)| misses.row_mut(row).copy_from_slice(miss));
+        }
+        misses
+            .values_mut()
+            .iter_mut()
+            .zip(targets.values())
+            .for_each(|(miss, target)| *miss = target - *miss);
+        self.left_out = misses.map(f16::from_f32);
+        Ok(())
+    }
+
+    /// A rating that some points lack cannot share the others' factorisation, so it gets a fit of its own.
+    fn solve_ratings_with_gaps(&mut self, kernel: Kernel) -> Result<()> {
+        if !self.points.targets.values().iter().any(|target| target.is_nan()) {
+            return Ok(());
+        }
+        for output in 0..self.points.outputs() {
+            let target = |row: usize| self.points.targets.row(row)[output];
+            let rated: Vec<usize> = (0..self.points.len()).filter(|&row| !target(row).is_nan()).collect();
+            if rated.len() == self.points.len() {
+                continue;
+            }
+            let targets = Matrix::from_rows(1, rated.iter().map(|&row| [target(row)]));
+            let mut own = Self::new(Points { targets, ..self.points.select(&rated) });
+            own.solve(kernel, &Unwatched)?;
+            self.coefficients.iter_rows_mut().for_each(|row| row[output] = 0.0);
+            for (place, &row) in rated.iter().enumerate() {
+                self.coefficients.row_mut(row)[output] = own.coefficients.row(place)[0];
+                self.left_out.row_mut(row)[output] = own.left_out.row(place)[0];
+            }
+        }
+        Ok(())
+    }
+
+    /// The response and at least the `k` nearest points for each query. With `apart`, a query's own group is not
+    /// among them.
+    pub(super) fn ask(&self, queries: &QueryBlock, kernel: Kernel, k: usize, apart: bool) -> CellResponse {
+        /// So few queries make only one band, which would leave the other threads idle.
+        const FEW: usize = 8;
+        let rows = self.points.len();
+        if queries.tags().len() > FEW || rows < 4 * KEY_TILE {
+            return self.ask_among(0..rows, queries, kernel, k, apart);
+        }
+        let ask = |rows| self.ask_among(rows, queries, kernel, k, apart);
+        let (mut reply, rest) = rayon::join(|| ask(0..rows / 2), || ask(rows / 2..rows));
+        add_scaled(reply.responses.values_mut(), rest.responses.values(), 1.0);
+        reply.nearest.iter_mut().zip(rest.nearest).for_each(|(nearest, more)| nearest.extend(more));
+        reply.met_own_group.iter_mut().zip(rest.met_own_group).for_each(|(met, also)| *met |= also);
+        reply
+    }
+
+    fn ask_among(
+        &self,
+        rows: Range<usize>,
+        queries: &QueryBlock,
+        kernel: Kernel,
+        k: usize,
+        apart: bool,
+    ) -> CellResponse {
+        let tags = queries.tags();
+        let mut responses = Matrix::zeros(tags.len(), self.points.outputs());
+        let mut lists: Vec<Shortlist> = tags.iter().map(|_| Shortlist::new(k)).collect();
+        let mut met_own_group = vec![false; tags.len()];
+        for first in rows.clone().step_by(KEY_TILE) {
+            let mut tile = queries.distances(&self.points, first..rows.end.min(first + KEY_TILE));
+            vectorised!(for (query, distances) in tile.iter_rows().enumerate() {
+                lists[query].offer(first, distances, |key| {
+                    let own_group = apart && self.points.tags[key].group == tags[query].group;
+                    met_own_group[query] |= own_group;
+                    !own_group
+                });
+            });
+            if self.points.outputs() == 0 {
+                continue;
+            }
+            kernel.apply(tile.values_mut());
+            let coefficients = self.coefficients.view().subrows(first, tile.columns());
+            multiply_add(responses.view_mut(), tile.view(), coefficients, 1.0);
+        }
+        CellResponse {
+            responses,
+            nearest: lists.into_iter().map(Shortlist::into_found).collect(),
+            met_own_group,
+        }
+    }
+}
+
+fn singular() -> Error {
+    Error::new(ErrorKind::Training, "the kernel matrix is too close to singular to solve")
+        .with_help("check for extreme example weights")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::neighbours::testing::{assert_close, points};
+
+    const KERNEL: Kernel = Kernel { sharpness: 1.0, ridge: 0.2 };
+
+    fn solved(points: Points) -> Cell {
+        let mut cell = Cell::new(points);
+        cell.solve(KERNEL, &Unwatched).unwrap();
+        cell
+    }
+
+    fn responses(cell: &Cell, queries: &Points) -> Matrix {
+        cell.ask(&queries.query_block(0..queries.len()), KERNEL, 1, false).responses
+    }
+
+    #[test]
+    fn a_lone_query_gets_the_response_that_it_gets_in_a_batch() {
+        let (cell, queries) = (solved(points(4 * KEY_TILE + 1, 6)), points(20, 7));
+        assert_close(&responses(&cell, &queries.select(&[3])), &responses(&cell, &queries).select(&[3]));
+    }
+
+    #[test]
+    fn coefficients_satisfy_the_ridge_equations() {
+        let cell = solved(points(2 * PANEL + 3, 1));
+        let mut fitted = responses(&cell, &cell.points);
+        for (value, coefficient) in fitted.values_mut().iter_mut().zip(cell.coefficients.values()) {
+            *value += KERNEL.ridge * coefficient;
+        }
+        assert_close(&fitted, &cell.points.targets.map(f16::to_f32));
+    }
+
+    #[test]
+    fn left_out_responses_match_a_fit_without_the_group() {
+        let mut all = points(PANEL + 40, 2);
+        let group = [3, 100, PANEL + 9];
+        group.iter().for_each(|&row| all.tags[row].group = u64::MAX);
+        let cell = solved(all.clone());
+        for rows in [&group[..], &[7]] {
+            let without = solved(all.select(&all.rows_where(|tag| tag.group != all.tags[rows[0]].group)));
+            assert_close(
+                &cell.left_out.select(rows).map(f16::to_f32),
+                &responses(&without, &all.select(rows)),
+            );
+        }
+    }
+
+    #[test]
+    fn growing_and_relabelling_match_one_fit() {
+        let mut all = points(PANEL + 50, 3);
+        let mut cell = solved(all.select(&Vec::from_iter(0..PANEL + 5)));
+        for row in PANEL + 5..all.len() {
+            cell.points.append(&all.select(&[row]));
+            cell.solve(KERNEL, &Unwatched).unwrap();
+        }
+        assert_close(&cell.coefficients, &solved(all.clone()).coefficients);
+        all.targets.row_mut(4).fill(f16::ONE);
+        cell.relabel(4, all.targets.row(4));
+        cell.solve(KERNEL, &Unwatched).unwrap();
+        assert_close(&cell.coefficients, &solved(all).coefficients);
+    }
+
+    #[test]
+    fn a_missing_rating_is_skipped_for_that_rating_alone() {
+        let whole = points(60, 4);
+        let mut gappy = whole.clone();
+        (0..20).for_each(|row| gappy.targets.row_mut(row)[0] = f16::NAN);
+        let queries = points(5, 5);
+        let mut expected = responses(&solved(whole.clone()), &queries);
+        let rated = responses(&solved(whole.select(&Vec::from_iter(20..60))), &queries);
+        expected.iter_rows_mut().zip(rated.iter_rows()).for_each(|(row, rated)| row[0] = rated[0]);
+        assert_close(&responses(&solved(gappy), &queries), &expected);
+    }
+}

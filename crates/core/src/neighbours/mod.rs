@@ -1,0 +1,233 @@
+//! The neighbourhood: the examples that a model keeps, and what they say about a new input.
+//!
+//! A [`FeatureSpace`] turns pooled features into [`Points`]. A [`Neighbourhood`] fits kernel ridge regression
+//! to them. Up to [`EXACT_ROWS`] points form one cell, which is solved exactly. More are divided into
+//! cells by k-means: each is solved exactly, a query asks the few nearest, and the cost stays linear.
+
+mod cell;
+mod factor;
+mod index;
+mod partition;
+mod points;
+mod respond;
+pub mod search;
+mod space;
+
+use half::f16;
+use hedgerow_nn::Matrix;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+pub use self::cell::{Cell, Kernel};
+pub use self::index::Index;
+use self::partition::{centre, partition, route};
+pub use self::points::{Points, Tag};
+pub use self::respond::{Hit, Responses};
+pub use self::space::{FeatureSpace, moments};
+use crate::Result;
+use crate::progress::Progress;
+
+/// The most points in one cell. Its factorisation takes 2 n² bytes and 2 n³ / 3 operations.
+const EXACT_ROWS: usize = 16_384;
+/// The usual size of a cell where there are several.
+const CELL_ROWS: usize = 4096;
+/// The most that the points and their readout may add to a model.
+const MAX_BYTES: usize = 1 << 30;
+const SMALL_BYTES: usize = 5 << 20;
+
+/// Stored examples with a kernel readout over them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Neighbourhood {
+    kernel: Kernel,
+    cells: Vec<Cell>,
+    centres: Matrix,
+    /// How many more points may be added before the kernel is chosen afresh.
+    pub until_tuning: usize,
+}
+
+impl Neighbourhood {
+    /// How many points of this shape fit the bound.
+    pub fn capacity(points: &Points) -> usize {
+        MAX_BYTES / point_bytes(points)
+    }
+
+    /// How many of them training keeps where the neighbourhood is only asked for evidence, until the model learns.
+    pub fn small_capacity(points: &Points) -> usize {
+        (SMALL_BYTES / point_bytes(points)).min(CELL_ROWS)
+    }
+
+    /// Fits `kernel` to `points`, in cells of at most `most_cell_rows`.
+    pub fn new(
+        points: Points,
+        kernel: Kernel,
+        most_cell_rows: usize,
+        progress: &dyn Progress,
+    ) -> Result<Self> {
+        let parts = if points.len() <= most_cell_rows.min(EXACT_ROWS) {
+            vec![points]
+        } else {
+            partition(points, (most_cell_rows / 2).min(CELL_ROWS))
+        };
+        let cells = parts.into_iter().map(Cell::new).collect();
+        let mut neighbourhood = Self { kernel, cells, centres: Matrix::default(), until_tuning: 0 };
+        neighbourhood.find_centres();
+        neighbourhood.solve(&vec![true; neighbourhood.cells.len()], progress)?;
+        Ok(neighbourhood)
+    }
+
+    /// Solves every cell again with another kernel.
+    pub fn set_kernel(&mut self, kernel: Kernel, progress: &dyn Progress) -> Result<()> {
+        self.kernel = kernel;
+        self.release();
+        self.refit(&vec![true; self.cells.len()], progress)
+    }
+
+    pub fn kernel(&self) -> Kernel {
+        self.kernel
+    }
+
+    pub fn len(&self) -> usize {
+        self.parts().map(Points::len).sum()
+    }
+
+    /// All stored points, cell by cell.
+    pub fn parts(&self) -> impl Iterator<Item = &Points> {
+        self.cells.iter().map(|cell| &cell.points)
+    }
+
+    /// Each stored point's tag and target.
+    pub fn entries(&self) -> impl Iterator<Item = (&Tag, &[f16])> {
+        self.parts().flat_map(Points::entries)
+    }
+
+    /// Adds `points` and refits the cells that they fall in. A point that is stored already takes the
+    /// new target and row number instead.
+    pub fn add(&mut self, points: &Points, progress: &dyn Progress) -> Result<()> {
+        let rows: FxHashMap<u64, usize> = points.tags.iter().map(|tag| tag.content).zip(0..).collect();
+        let mut known = vec![false; points.len()];
+        let mut changed = vec![false; self.cells.len()];
+        for (cell, changed) in self.cells.iter_mut().zip(&mut changed) {
+            if cell.points.outputs() != points.outputs() {
+                cell.widen(points.outputs());
+            }
+            for stored in 0..cell.points.len() {
+                if let Some(&row) = rows.get(&cell.points.tags[stored].content) {
+                    known[row] = true;
+                    cell.points.tags[stored].row = points.tags[row].row;
+                    if cell.points.targets.row(stored) != points.targets.row(row) {
+                        cell.relabel(stored, points.targets.row(row));
+                        *changed = true;
+                    }
+                }
+            }
+        }
+        let new = points.select(&Vec::from_iter((0..points.len()).filter(|&row| !known[row])));
+        self.until_tuning = self.until_tuning.saturating_sub(new.len());
+        for (index, rows) in
+            route(&new, &self.centres, 1).iter().enumerate().filter(|(_, rows)| !rows.is_empty())
+        {
+            self.cells[index].points.append(&new.select(rows));
+            changed[index] = true;
+        }
+        while let Some(full) = self.cells.iter().position(|cell| cell.points.len() > EXACT_ROWS) {
+            changed.remove(full);
+            let parts = partition(self.cells.remove(full).points, CELL_ROWS);
+            self.cells.extend(parts.into_iter().map(Cell::new));
+            changed.resize(self.cells.len(), true);
+            self.find_centres();
+        }
+        self.refit(&changed, progress)
+    }
+
+    /// Drops the points that fail `keep`, at least one of which must pass, and refits their cells.
+    pub fn retain(&mut self, keep: impl Fn(&Tag) -> bool, progress: &dyn Progress) -> Result<()> {
+        let mut changed = Vec::new();
+        self.cells.retain_mut(|cell| {
+            let rows = cell.points.rows_where(&keep);
+            if !rows.is_empty() {
+                changed.push(rows.len() < cell.points.len());
+            }
+            if rows.len() < cell.points.len() {
+                *cell = Cell::new(cell.points.select(&rows));
+            }
+            !rows.is_empty()
+        });
+        self.find_centres();
+        self.refit(&changed, progress)
+    }
+
+    /// Frees the factorisations, which only learning needs.
+    pub fn release(&mut self) {
+        self.cells.iter_mut().for_each(Cell::release);
+    }
+
+    fn find_centres(&mut self) {
+        let centres: Vec<_> = self.cells.par_iter().map(|cell| centre(&cell.points)).collect();
+        self.centres = Matrix::from_rows(centres[0].len(), &centres);
+    }
+
+    fn refit(&mut self, changed: &[bool], progress: &dyn Progress) -> Result<()> {
+        let cells = self.cells.iter().zip(changed).filter(|(_, changed)| **changed);
+        progress.stage("Refitting the neighbourhood", cells.map(|(cell, _)| cell.unsolved()).sum());
+        self.solve(changed, progress)
+    }
+
+    fn solve(&mut self, changed: &[bool], progress: &dyn Progress) -> Result<()> {
+        // Keeping one factorisation makes the next lesson quick; keeping all would take gigabytes.
+        let keep = changed.iter().filter(|changed| **changed).count() <= 1;
+        let kernel = self.kernel;
+        let solve = |(cell, &changed): (&mut Cell, &bool)| {
+            if changed {
+                cell.solve(kernel, progress)?;
+            }
+            if !(changed && keep) {
+                cell.release();
+            }
+            Ok(())
+        };
+        if !changed.contains(&true) {
+            return Ok(());
+        }
+        // Waves bound how many factorisations exist at once, which work stealing alone would not.
+        const WAVE: usize = 8;
+        (self.cells.chunks_mut(WAVE).zip(changed.chunks(WAVE)))
+            .try_for_each(|(cells, changed)| cells.par_iter_mut().zip(changed).try_for_each(solve))
+    }
+}
+
+fn point_bytes(points: &Points) -> usize {
+    points.codes.columns() + size_of::<Tag>() + 8 * points.outputs()
+}
+
+#[cfg(test)]
+pub mod testing {
+    use hedgerow_nn::Rng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    pub fn random(rows: usize, columns: usize, seed: u64) -> Matrix {
+        let mut rng = Rng::seed_from_u64(seed);
+        Matrix::zeros(rows, columns).map(|_: f32| rng.random_range(-1.0..1.0))
+    }
+
+    /// Distinct points whose two targets are smooth functions of their place.
+    pub fn points(rows: usize, seed: u64) -> Points {
+        let vectors = random(rows, 4, seed);
+        let mut points = Points::quantise(&vectors);
+        let targets = vectors.iter_rows().map(|v| [(2.0 * v[0]).sin(), v[1] * v[2]].map(f16::from_f32));
+        points.targets = Matrix::from_rows(2, targets);
+        for (row, tag) in (seed << 32..).zip(&mut points.tags) {
+            (tag.content, tag.fingerprint, tag.group, tag.row) = (row, row, row, row);
+        }
+        points
+    }
+
+    pub fn assert_close(found: &Matrix, expected: &Matrix) {
+        assert_eq!((found.rows(), found.columns()), (expected.rows(), expected.columns()));
+        for (found, expected) in found.values().iter().zip(expected.values()) {
+            assert!((found - expected).abs() < 5e-3, "{found} is not {expected}");
+        }
+    }
+}

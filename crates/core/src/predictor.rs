@@ -1,0 +1,112 @@
+//! The model for classes, labels and ratings: an encoder, a space and an ensemble.
+
+use std::sync::Arc;
+
+use hedgerow_nn::Matrix;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::branches::Branch;
+use crate::data::{Identity, Outputs};
+use crate::encode::{Encoder, Tokens};
+use crate::ensemble::Ensemble;
+use crate::neighbours::{FeatureSpace, Points};
+use crate::{Input, Prediction, Result};
+
+#[derive(Serialize, Deserialize)]
+pub struct Predictor {
+    pub outputs: Outputs,
+    pub encoder: Arc<Encoder>,
+    pub space: FeatureSpace,
+    #[serde(rename = "head")]
+    pub ensemble: Ensemble,
+    /// How it was trained, as JSON that no prediction depends on.
+    #[serde(rename = "training")]
+    pub report: serde_json::Value,
+    /// The row number of the last example given, in training or since.
+    pub last_row: u64,
+    /// How many examples were taught or forgotten since the blend was last fitted.
+    pub changes_since_calibration: usize,
+}
+
+/// What the frozen parts of a model make of some inputs.
+pub struct EncodedBatch {
+    /// A point for each input that could be encoded.
+    pub points: Points,
+    /// Each frozen branch's logits for those points.
+    pub frozen: Vec<Matrix>,
+    /// For each input, the row of its point or why it has none.
+    pub rows: Vec<Result<usize>>,
+}
+
+impl Predictor {
+    /// Encodes one batch of inputs of the model's kind.
+    pub fn encode(&self, inputs: &[&Input]) -> EncodedBatch {
+        let branches = &self.ensemble.branches;
+        let features = self.encoder.encode(inputs, branches.iter().any(Branch::needs_tokens));
+        let identities: Vec<_> =
+            inputs.par_iter().with_min_len(64).map(|input| Identity::of(input)).collect();
+        let (mut pooled, mut tokens, mut good) =
+            (Matrix::zeros(0, self.space.width()), Vec::<Tokens>::new(), Vec::new());
+        let rows = (inputs.iter().zip(features).zip(identities))
+            .map(|((&input, features), identity)| {
+                let (features, identity) = (features?, identity?);
+                pooled.push_row(&features.pooled);
+                tokens.extend(features.tokens);
+                good.push((input, identity));
+                Ok(good.len() - 1)
+            })
+            .collect();
+        let (inputs, identities): (Vec<&Input>, Vec<Identity>) = good.into_iter().unzip();
+
+        let run = |branch: &Branch| branch.run(&self.encoder, &inputs, &tokens);
+        let (mut points, frozen) =
+            rayon::join(|| self.space.place(pooled), || branches.par_iter().map(run).collect());
+        for (tag, identity) in points.tags.iter_mut().zip(identities) {
+            (tag.content, tag.fingerprint, tag.group) =
+                (identity.content, identity.fingerprint, identity.fingerprint);
+        }
+
+        EncodedBatch { points, frozen, rows }
+    }
+
+    /// The predictions for `inputs`, of which `encoded` was made.
+    pub fn predict_encoded(&self, inputs: &[&Input], encoded: &EncodedBatch) -> Vec<Result<Prediction>> {
+        if let Some(predictions) = self.predict_by_shortcut(inputs) {
+            return predictions;
+        }
+        let mut predictions =
+            self.ensemble.predict(&self.outputs, &encoded.points, &encoded.frozen).into_iter();
+        let next = |(row, input): (&Result<usize>, &&Input)| {
+            row.clone().map(|_| unless_blank(input, predictions.next().expect("a prediction for each point")))
+        };
+        encoded.rows.iter().zip(inputs).map(next).collect()
+    }
+
+    fn predict_by_shortcut(&self, inputs: &[&Input]) -> Option<Vec<Result<Prediction>>> {
+        let predictions = self.ensemble.predict_by_shortcut(&self.outputs, &self.encoder, inputs)?;
+        Some(
+            inputs
+                .iter()
+                .zip(predictions)
+                .map(|(input, prediction)| Ok(unless_blank(input, prediction)))
+                .collect(),
+        )
+    }
+
+    pub fn predict(&self, inputs: &[&Input]) -> Result<Vec<Result<Prediction>>> {
+        Encoder::check(self.encoder.kind(), inputs)?;
+        Ok(self.predict_by_shortcut(inputs).unwrap_or_else(|| {
+            let batches = self.encoder.batches(inputs).into_iter().map(|batch| &inputs[batch]);
+            batches.flat_map(|batch| self.predict_encoded(batch, &self.encode(batch))).collect()
+        }))
+    }
+}
+
+fn unless_blank(input: &Input, prediction: Prediction) -> Prediction {
+    if input.is_blank() {
+        Prediction { familiarity: 0.0, unfamiliar: true, ..prediction }
+    } else {
+        prediction
+    }
+}
