@@ -184,6 +184,17 @@ fn what_was_taught_is_still_known() {
     }
 }
 
+/// The same for the hashes of numbers.
+#[test]
+fn what_it_was_trained_on_is_still_known() {
+    for released in ["series-regional", "vector-one-class"].map(Released::named) {
+        let mut model = released.load();
+        let trained = released.examples(&model, "trained.csv");
+        let learned = model.learn(&trained, &Monitor::default()).unwrap();
+        assert_eq!((learned.confirmed, learned.added), (3, 0), "{}", released.name);
+    }
+}
+
 #[test]
 fn a_journal_keeps_its_labels_and_can_be_continued_and_folded_in() {
     let released = Released::named("text-fast-journal");

@@ -46,7 +46,7 @@ class Case:
     options: str
     # Keys that the file's header must have, with a value other than null. `-Regional` bars that large branch.
     holds: str
-    # "learn", "journal" or "forget".
+    # "learn", "journal", "forget", or "keep" to keep a few training rows.
     afterwards: str = ""
 
 
@@ -80,11 +80,11 @@ def cases() -> list[Case]:
         Case("image-fast-taught", 60, [m.picture, m.classes], f"{fast} --balance", "Image", "learn"),
         Case("series-trend", 70, [m.prices], f"{fast} {trend}", "knee windows trend time"),
         Case("series-idn", 30, [m.series, m.labels], f"{series} {several} {idn} --solver admm", "Idn"),
-        Case("series-regional", 30, [m.series, m.classes], f"{series} {regional}", "Series Regional"),
+        Case("series-regional", 30, [m.series, m.classes], f"{series} {regional}", "Series Regional", "keep"),
         Case("vector-cells", 16_400, [m.vector, m.classes], "--kind vector", "Vector"),
         Case("vector-projected", 1500, [m.wide_vector, m.classes], "--kind vector", "projection", "forget"),
         Case("vector-idn", 60, [m.vector, m.ratings], f"{rated} --kind vector {idn}", "Idn Margins"),
-        Case("vector-one-class", 40, [m.vector, m.one_class], "--kind vector", "Vector"),
+        Case("vector-one-class", 40, [m.vector, m.one_class], "--kind vector", "Vector", "keep"),
         Case("masks-backbone", 6, [], "--image-size 48", "backbone Kernel"),
         Case("masks-backbone-idn", 6, [], "--backbone tiny/vit --image-size 48 --method idn", "backbone Idn"),
         Case("masks-plain-blurred", 1, [], f"{none} --image-size 56", "Kernel"),
@@ -175,6 +175,8 @@ class Maker:
             self.run(
                 "learn", self.model, made_up.write(self.scratch / "forget.csv", training[60:]), "--forget"
             )
+        elif self.case.afterwards == "keep":
+            made_up.write(self.out / "trained.csv", training[:3])
         elif self.case.afterwards:
             later += self.teach(training[0])
         inputs = made_up.write(self.out / "inputs.csv", later)
