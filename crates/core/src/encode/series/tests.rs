@@ -8,8 +8,10 @@ fn series(channels: usize, values: impl IntoIterator<Item = f32>) -> Series {
     Series { values: Matrix::new(channels, values.len() / channels, values) }
 }
 
+const GROUPS: usize = 320;
+
 fn fit(all: &[Series]) -> SeriesEncoder {
-    SeriesEncoder::fit(&all.iter().collect::<Vec<_>>(), Default::default(), 7).unwrap()
+    SeriesEncoder::fit(&all.iter().collect::<Vec<_>>(), GROUPS, 7).unwrap()
 }
 
 fn pooled(encoder: &SeriesEncoder, series: &Series) -> Vec<f32> {
@@ -116,9 +118,9 @@ fn long_series_are_averaged_down_to_tokens() {
 #[test]
 fn wrong_channels_and_empty_series_fail_alone() {
     let (one, two, empty) = (series(1, [1.0, 2.0]), series(2, [1.0, 2.0]), series(1, [f32::NAN]));
-    assert!(SeriesEncoder::fit(&[&one, &two], Default::default(), 0).is_err());
-    assert!(SeriesEncoder::fit(&[&empty], Default::default(), 0).is_err());
-    let results = SeriesEncoder::fit(&[&empty, &one], Default::default(), 0)
+    assert!(SeriesEncoder::fit(&[&one, &two], GROUPS, 0).is_err());
+    assert!(SeriesEncoder::fit(&[&empty], GROUPS, 0).is_err());
+    let results = SeriesEncoder::fit(&[&empty, &one], GROUPS, 0)
         .unwrap()
         .encode(&[&two, &one, &empty], false);
     assert_eq!(results.iter().map(Result::is_ok).collect::<Vec<_>>(), [false, true, false]);
