@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use half::f16;
+use half::slice::HalfFloatSliceExt;
 use hedgerow_nn::math::{add_scaled, dot, exp};
 use hedgerow_nn::product::{multiply_add, product, view_mut};
 use hedgerow_nn::solve::inverse_cholesky;
@@ -12,7 +13,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::factor::{Factor, PANEL};
-use super::points::{Points, QueryBlock};
+use super::points::{Points, QueryBlock, Tag};
 use super::search::{KEY_TILE, Shortlist};
 use crate::progress::{Progress, Unwatched};
 use crate::{Error, ErrorKind, Result};
@@ -82,9 +83,22 @@ impl Cell {
         self.factor = Factor::default();
     }
 
-    pub fn relabel(&mut self, row: usize, target: &[f16]) {
+    /// Whether there is a factorisation to free.
+    pub fn is_factorised(&self) -> bool {
+        self.factor.len() > 0
+    }
+
+    /// Gives a point another tag and target, and says whether the cell must be solved again.
+    pub fn replace(&mut self, row: usize, tag: Tag, target: &[f16]) -> bool {
+        let is_relabelled = !is_same(self.points.targets.row(row), target);
+        let is_reweighed = tag.weight != self.points.tags[row].weight;
         self.points.targets.row_mut(row).copy_from_slice(target);
-        self.relabelled = true;
+        self.points.tags[row] = tag;
+        self.relabelled |= is_relabelled;
+        if is_reweighed {
+            self.release();
+        }
+        is_relabelled || is_reweighed
     }
 
     pub fn widen(&mut self, outputs: usize) {
@@ -260,6 +274,11 @@ impl Cell {
     }
 }
 
+/// Whether two targets are equal, missing ratings included.
+pub(super) fn is_same(a: &[f16], b: &[f16]) -> bool {
+    a.reinterpret_cast() == b.reinterpret_cast()
+}
+
 fn singular() -> Error {
     Error::new(ErrorKind::Training, "the kernel matrix is too close to singular to solve")
         .with_help("check for extreme example weights")
@@ -323,9 +342,12 @@ mod tests {
         }
         assert_close(&cell.coefficients, &solved(all.clone()).coefficients);
         all.targets.row_mut(4).fill(f16::ONE);
-        cell.relabel(4, all.targets.row(4));
-        cell.solve(KERNEL, &Unwatched).unwrap();
-        assert_close(&cell.coefficients, &solved(all).coefficients);
+        all.tags[9].weight = 0.1;
+        for row in [4, 9] {
+            assert!(cell.replace(row, all.tags[row], all.targets.row(row)));
+            cell.solve(KERNEL, &Unwatched).unwrap();
+            assert_close(&cell.coefficients, &solved(cell.points.clone()).coefficients);
+        }
     }
 
     #[test]

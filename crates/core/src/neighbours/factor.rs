@@ -1,5 +1,7 @@
 //! A factorisation of the kernel matrix that grows with it.
 
+use std::sync::Arc;
+
 use hedgerow_nn::Matrix;
 use hedgerow_nn::product::{multiply, multiply_add, product, view_mut};
 use hedgerow_nn::solve::inverse_cholesky;
@@ -15,16 +17,17 @@ pub(super) const PANEL: usize = 256;
 /// that stop at the diagonal.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Factor {
-    panels: Vec<Matrix>,
+    /// Shared between copies, as a panel never changes.
+    panels: Vec<Arc<Matrix>>,
 }
 
 impl Factor {
     /// The size of `A`.
     pub fn len(&self) -> usize {
-        self.panels.last().map_or(0, Matrix::rows)
+        self.panels.last().map_or(0, |panel| panel.rows())
     }
 
-    pub fn panels(&self) -> &[Matrix] {
+    pub fn panels(&self) -> &[Arc<Matrix>] {
         &self.panels
     }
 
@@ -73,9 +76,9 @@ impl Factor {
             Some(last) if last.columns() + panel.columns() <= SLIVER => {
                 let mut joined = last.resized(panel.rows(), last.columns() + panel.columns());
                 joined.view_mut().subcols_mut(last.columns(), panel.columns()).copy_from(panel.view());
-                *last = joined;
+                *last = Arc::new(joined);
             }
-            _ => self.panels.push(panel),
+            _ => self.panels.push(Arc::new(panel)),
         }
     }
 

@@ -2,8 +2,8 @@
 
 use hedgerow_nn::Matrix;
 
-use super::cell::{Cell, Kernel};
-use super::{CELL_ROWS, EXACT_ROWS, Neighbourhood, Points, partition};
+use super::cell::Kernel;
+use super::{CELL_ROWS, EXACT_ROWS, Neighbourhood, Points, partition, shared_cell};
 
 /// Vectors stored as a model stores them, without targets.
 pub struct Index(Neighbourhood);
@@ -19,7 +19,7 @@ impl Index {
         points.tags.iter_mut().zip(0..).for_each(|(tag, row)| tag.row = row);
         let parts = if points.len() <= EXACT_ROWS { vec![points] } else { partition(points, CELL_ROWS) };
         let (kernel, cells) =
-            (Kernel { sharpness: 1.0, ridge: 1.0 }, parts.into_iter().map(Cell::new).collect());
+            (Kernel { sharpness: 1.0, ridge: 1.0 }, parts.into_iter().map(shared_cell).collect());
         let mut neighbourhood = Neighbourhood { kernel, cells, centres: Matrix::default(), until_tuning: 0 };
         neighbourhood.find_centres();
         Self(neighbourhood)

@@ -13,12 +13,15 @@ mod respond;
 pub mod search;
 mod space;
 
+use std::sync::Arc;
+
 use half::f16;
 use hedgerow_nn::Matrix;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use self::cell::is_same;
 pub use self::cell::{Cell, Kernel};
 pub use self::index::Index;
 use self::partition::{centre, partition, route};
@@ -37,10 +40,12 @@ const MAX_BYTES: usize = 1 << 30;
 const SMALL_BYTES: usize = 5 << 20;
 
 /// Stored examples with a kernel readout over them.
+///
+/// A clone is cheap: it shares the cells, and whichever side changes one gets a copy of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Neighbourhood {
     kernel: Kernel,
-    cells: Vec<Cell>,
+    cells: Vec<Arc<Cell>>,
     centres: Matrix,
     /// How many more points may be added before the kernel is chosen afresh.
     pub until_tuning: usize,
@@ -69,7 +74,7 @@ impl Neighbourhood {
         } else {
             partition(points, (most_cell_rows / 2).min(CELL_ROWS))
         };
-        let cells = parts.into_iter().map(Cell::new).collect();
+        let cells = parts.into_iter().map(shared_cell).collect();
         let mut neighbourhood = Self { kernel, cells, centres: Matrix::default(), until_tuning: 0 };
         neighbourhood.find_centres();
         neighbourhood.solve(&vec![true; neighbourhood.cells.len()], progress)?;
@@ -101,39 +106,54 @@ impl Neighbourhood {
         self.parts().flat_map(Points::entries)
     }
 
-    /// Adds `points` and refits the cells that they fall in. A point that is stored already takes the
-    /// new target and row number instead.
+    /// Adds `points`. One whose input is stored already gives that point its target and row number instead.
     pub fn add(&mut self, points: &Points, progress: &dyn Progress) -> Result<()> {
         let rows: FxHashMap<u64, usize> = points.tags.iter().map(|tag| tag.content).zip(0..).collect();
-        let mut known = vec![false; points.len()];
-        let mut changed = vec![false; self.cells.len()];
-        for (cell, changed) in self.cells.iter_mut().zip(&mut changed) {
-            if cell.points.outputs() != points.outputs() {
-                cell.widen(points.outputs());
+        let mut is_new = vec![true; points.len()];
+        self.entries().filter_map(|(tag, _)| rows.get(&tag.content)).for_each(|&row| is_new[row] = false);
+        let relabel = |tag: &mut Tag, target: &mut [f16]| {
+            if let Some(&row) = rows.get(&tag.content) {
+                tag.row = points.tags[row].row;
+                target.copy_from_slice(points.targets.row(row));
             }
-            for stored in 0..cell.points.len() {
-                if let Some(&row) = rows.get(&cell.points.tags[stored].content) {
-                    known[row] = true;
-                    cell.points.tags[stored].row = points.tags[row].row;
-                    if cell.points.targets.row(stored) != points.targets.row(row) {
-                        cell.relabel(stored, points.targets.row(row));
-                        *changed = true;
-                    }
-                }
+        };
+        self.update(
+            relabel,
+            &points.select(&Vec::from_iter((0..points.len()).filter(|&row| is_new[row]))),
+            progress,
+        )
+    }
+
+    /// Lets `edit` change the target, weight and row number of each stored point, and refits what that changes.
+    pub fn edit(&mut self, edit: impl FnMut(&mut Tag, &mut [f16]), progress: &dyn Progress) -> Result<()> {
+        self.update(edit, &self.cells[0].points.select(&[]), progress)
+    }
+
+    /// The same, and then adds the `new` points, beside any others of the same input. They may have more outputs.
+    pub fn update(
+        &mut self,
+        mut edit: impl FnMut(&mut Tag, &mut [f16]),
+        new: &Points,
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        let mut changed = Vec::new();
+        for cell in &mut self.cells {
+            if cell.points.outputs() != new.outputs() {
+                Arc::make_mut(cell).widen(new.outputs());
             }
+            changed.push(edit_cell(cell, &mut edit));
         }
-        let new = points.select(&Vec::from_iter((0..points.len()).filter(|&row| !known[row])));
         self.until_tuning = self.until_tuning.saturating_sub(new.len());
         for (index, rows) in
-            route(&new, &self.centres, 1).iter().enumerate().filter(|(_, rows)| !rows.is_empty())
+            route(new, &self.centres, 1).iter().enumerate().filter(|(_, rows)| !rows.is_empty())
         {
-            self.cells[index].points.append(&new.select(rows));
+            Arc::make_mut(&mut self.cells[index]).points.append(&new.select(rows));
             changed[index] = true;
         }
         while let Some(full) = self.cells.iter().position(|cell| cell.points.len() > EXACT_ROWS) {
             changed.remove(full);
-            let parts = partition(self.cells.remove(full).points, CELL_ROWS);
-            self.cells.extend(parts.into_iter().map(Cell::new));
+            let parts = partition(Arc::unwrap_or_clone(self.cells.remove(full)).points, CELL_ROWS);
+            self.cells.extend(parts.into_iter().map(shared_cell));
             changed.resize(self.cells.len(), true);
             self.find_centres();
         }
@@ -149,7 +169,7 @@ impl Neighbourhood {
                 changed.push(rows.len() < cell.points.len());
             }
             if rows.len() < cell.points.len() {
-                *cell = Cell::new(cell.points.select(&rows));
+                *cell = shared_cell(cell.points.select(&rows));
             }
             !rows.is_empty()
         });
@@ -159,7 +179,7 @@ impl Neighbourhood {
 
     /// Frees the factorisations, which only learning needs.
     pub fn release(&mut self) {
-        self.cells.iter_mut().for_each(Cell::release);
+        self.cells.iter_mut().for_each(release);
     }
 
     fn find_centres(&mut self) {
@@ -177,12 +197,12 @@ impl Neighbourhood {
         // Keeping one factorisation makes the next lesson quick; keeping all would take gigabytes.
         let keep = changed.iter().filter(|changed| **changed).count() <= 1;
         let kernel = self.kernel;
-        let solve = |(cell, &changed): (&mut Cell, &bool)| {
+        let solve = |(cell, &changed): (&mut Arc<Cell>, &bool)| {
             if changed {
-                cell.solve(kernel, progress)?;
+                Arc::make_mut(cell).solve(kernel, progress)?;
             }
             if !(changed && keep) {
-                cell.release();
+                release(cell);
             }
             Ok(())
         };
@@ -194,6 +214,30 @@ impl Neighbourhood {
         (self.cells.chunks_mut(WAVE).zip(changed.chunks(WAVE)))
             .try_for_each(|(cells, changed)| cells.par_iter_mut().zip(changed).try_for_each(solve))
     }
+}
+
+fn shared_cell(points: Points) -> Arc<Cell> {
+    Arc::new(Cell::new(points))
+}
+
+fn release(cell: &mut Arc<Cell>) {
+    if cell.is_factorised() {
+        Arc::make_mut(cell).release();
+    }
+}
+
+/// Lets `edit` change each point of a cell, which is copied only if it does. Says whether it must be solved again.
+fn edit_cell(cell: &mut Arc<Cell>, mut edit: impl FnMut(&mut Tag, &mut [f16])) -> bool {
+    let (mut target, mut is_stale) = (Vec::new(), false);
+    for row in 0..cell.points.len() {
+        let mut tag = cell.points.tags[row];
+        cell.points.targets.row(row).clone_into(&mut target);
+        edit(&mut tag, &mut target);
+        if tag != cell.points.tags[row] || !is_same(&target, cell.points.targets.row(row)) {
+            is_stale |= Arc::make_mut(cell).replace(row, tag, &target);
+        }
+    }
+    is_stale
 }
 
 fn point_bytes(points: &Points) -> usize {
@@ -229,5 +273,26 @@ pub mod testing {
         for (found, expected) in found.values().iter().zip(expected.values()) {
             assert!((found - expected).abs() < 5e-3, "{found} is not {expected}");
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::testing::points;
+    use super::*;
+    use crate::progress::Unwatched;
+
+    #[test]
+    fn a_clone_copies_only_the_cell_that_it_changes_and_leaves_the_original_as_it_was() {
+        let original =
+            Neighbourhood::new(points(900, 1), Kernel { sharpness: 2.0, ridge: 0.02 }, 300, &Unwatched)
+                .unwrap();
+        let (lesson, mut clone) = (points(1, 2), original.clone());
+        let before = original.respond(&lesson).kernel;
+        clone.update(|_, _| (), &lesson, &Unwatched).unwrap();
+        let copied = original.cells.iter().zip(&clone.cells).filter(|(a, b)| !Arc::ptr_eq(a, b));
+        assert_eq!((copied.count(), original.len(), clone.len()), (1, 900, 901));
+        assert_eq!(original.respond(&lesson).kernel, before);
+        assert_ne!(clone.respond(&lesson).kernel, before);
     }
 }

@@ -14,7 +14,7 @@ use crate::Task;
 use crate::data::labels_in;
 
 /// What is known of a point besides its vector and target.
-#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Tag {
     /// The hash of the input, which is its identity.

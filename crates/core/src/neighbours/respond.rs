@@ -165,11 +165,11 @@ fn join_opinions(branch_scores: &[Opinion], nearest: &[Hit], joined: &mut [f32])
 mod tests {
     use super::*;
     use crate::neighbours::testing::points;
-    use crate::neighbours::{Cell, Kernel, partition};
+    use crate::neighbours::{Kernel, partition, shared_cell};
     use crate::progress::Unwatched;
 
     fn in_cells(points: Points) -> Neighbourhood {
-        let cells: Vec<Cell> = partition(points, 150).into_iter().map(Cell::new).collect();
+        let cells: Vec<_> = partition(points, 150).into_iter().map(shared_cell).collect();
         assert!(cells.len() > PROBES && cells.iter().all(|cell| cell.points.len() <= 300));
         let kernel = Kernel { sharpness: 2.0, ridge: 0.02 };
         let mut neighbourhood = Neighbourhood { kernel, cells, centres: Matrix::default(), until_tuning: 0 };

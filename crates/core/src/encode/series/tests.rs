@@ -120,9 +120,8 @@ fn wrong_channels_and_empty_series_fail_alone() {
     let (one, two, empty) = (series(1, [1.0, 2.0]), series(2, [1.0, 2.0]), series(1, [f32::NAN]));
     assert!(SeriesEncoder::fit(&[&one, &two], GROUPS, 0).is_err());
     assert!(SeriesEncoder::fit(&[&empty], GROUPS, 0).is_err());
-    let results = SeriesEncoder::fit(&[&empty, &one], GROUPS, 0)
-        .unwrap()
-        .encode(&[&two, &one, &empty], false);
+    let results =
+        SeriesEncoder::fit(&[&empty, &one], GROUPS, 0).unwrap().encode(&[&two, &one, &empty], false);
     assert_eq!(results.iter().map(Result::is_ok).collect::<Vec<_>>(), [false, true, false]);
     assert_eq!(
         results[0].as_ref().unwrap_err().to_string(),
