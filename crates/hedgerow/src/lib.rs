@@ -44,6 +44,10 @@ mod usable;
 pub mod augment;
 pub mod metrics;
 
+// The command draws its reports with this. It is no part of the API.
+#[doc(hidden)]
+pub mod chart;
+
 /// Pixel masks: a class for every pixel of a picture.
 pub mod masks {
     pub use crate::metrics::masks::{ClassScore, MaskScore};

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use askama::Template;
+use hedgerow::chart::{Chart, Layer};
 use hedgerow::metrics::{Bin, ClassFigures, Confusion, Coverage};
 
-use super::chart::{Chart, Layer};
 use super::page::{Cell, Page, Table, percent};
 
 /// The most classes in a confusion matrix whose names and counts can still be read.

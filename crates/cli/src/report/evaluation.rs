@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use hedgerow::chart::{Chart, Layer};
 use hedgerow::metrics::Figures;
 use hedgerow::{CrossValidation, Curve, Epoch, Evaluation, Examples, Info, Model, Spread};
 
-use super::chart::{Chart, Layer};
 use super::page::{Cell, Page, Table, file_name, percent};
 use super::{Judged, classes, ratings};
 use crate::Context;
@@ -98,6 +98,6 @@ fn learning_curve(page: &mut Page, curve: &Curve) {
     };
     let layers =
         vec![line("training", |it| Some(it.training_loss)), line("validation", |it| it.validation_loss)];
-    let chart = Chart { x: "epoch".into(), y: "loss".into(), layers, counts: true, ..Chart::default() };
+    let chart = Chart { x: "epoch".into(), y: "loss".into(), layers, x_is_whole: true, ..Chart::default() };
     page.half("Learning curve", &curve.name, chart.draw());
 }

@@ -4,7 +4,6 @@
 //! text reaches the page only through templates, which escape it.
 
 mod audit;
-mod chart;
 mod classes;
 mod evaluation;
 mod explanations;

@@ -1,10 +1,10 @@
 //! The panels for ratings.
 
+use hedgerow::chart::{Chart, Layer};
 use hedgerow::metrics::RatingFigures;
 use hedgerow::{Prediction, Target};
 
 use super::Judged;
-use super::chart::{Chart, Layer};
 use super::page::{Cell, Page, Table, percent};
 
 /// More dots would hide each other and swell the file.

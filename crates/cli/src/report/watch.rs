@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::path::Path;
 
+use hedgerow::chart::{Chart, Layer};
 use hedgerow::{Alarm, Cause, Changed, Stretch, WatchSummary};
 
-use super::chart::{Chart, Layer};
 use super::page::{Cell, Page, Table};
 
 /// A stream has no end.
@@ -47,7 +47,7 @@ impl Alarms {
             ],
             covering: vec![(0.0, 0.0), (summary.rows as f64, 0.2)],
             bands: self.0.iter().map(|alarm| (alarm.began as f64, alarm.row as f64)).collect(),
-            counts: true,
+            x_is_whole: true,
             is_wide: true,
             ..Chart::default()
         };

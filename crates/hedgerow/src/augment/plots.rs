@@ -1,19 +1,27 @@
 //! The contact sheet and the plot of the spectra, as SVG.
 
+use askama::Template;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use hedgerow_core::encode::series;
 use image::{DynamicImage, ImageFormat};
 
 use super::{Generation, Spectra};
+use crate::chart::{Axis, COLOURS, Chart, Layer};
 use crate::{Image, Input, Target};
 
-const REAL: &str = "#1b6ca8";
-const GENERATED: &str = "#c4550a";
-/// The side of a cell of the contact sheet, and the room for the names on its left.
+/// The pitch of the contact sheet's grid, and the part of it that an input fills, in pixels.
 const CELL: usize = 64;
-const MARGIN: usize = 150;
-/// The most rows, and the most real and generated inputs in each.
+const SIDE: usize = CELL - 6;
+/// Enough rows and columns to judge by, while the sheet stays about one screen wide.
 const ROWS: usize = 40;
-const COLUMNS: (usize, usize) = (4, 12);
+const REAL_COLUMNS: usize = 4;
+const GENERATED_COLUMNS: usize = 12;
+/// The room for the headings above the grid, and for the names on its left.
+const HEADING: usize = 30;
+const REAL_LEFT: usize = 150;
+const GENERATED_LEFT: usize = REAL_LEFT + REAL_COLUMNS * CELL + CELL / 3;
+/// More channels than this would be too flat to read in one cell.
+const CHANNELS: usize = 3;
 
 pub(super) fn png(picture: &DynamicImage) -> Vec<u8> {
     let mut bytes = std::io::Cursor::new(Vec::new());
@@ -21,37 +29,54 @@ pub(super) fn png(picture: &DynamicImage) -> Vec<u8> {
     bytes.into_inner()
 }
 
-fn document(width: usize, height: usize, body: &str) -> String {
-    format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" \
-         font-family=\"sans-serif\" font-size=\"13\">\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n{body}</svg>\n"
-    )
+fn base64_png(input: &Input) -> Option<String> {
+    let Input::Image(Image::Pixels(picture)) = input else { return None };
+    Some(BASE64_STANDARD.encode(png(picture)))
 }
 
-fn text((x, y): (usize, usize), anchor: &str, colour: &str, words: &str) -> String {
-    let Ok(words) = askama::filters::escape(words, askama::filters::Html);
-    format!("<text x=\"{x}\" y=\"{y}\" text-anchor=\"{anchor}\" fill=\"{colour}\">{words}</text>\n")
+#[derive(Template)]
+#[template(path = "contact_sheet.svg")]
+struct ContactSheet<'a> {
+    rows: Vec<Row<'a>>,
 }
 
-/// The least and the greatest of `values`, kept apart.
-fn range<'a>(values: impl Iterator<Item = &'a f32>) -> (f32, f32) {
-    let (low, high) =
-        values.fold((f32::MAX, f32::MIN), |(low, high), &value| (low.min(value), high.max(value)));
-    (low, high.max(low.next_up()))
+/// The inputs of one target.
+#[derive(Default)]
+struct Row<'a> {
+    name: String,
+    real: Vec<&'a Input>,
+    generated: Vec<&'a Input>,
 }
 
-/// A line through `values` that fills a box of `[x, y, width, height]`.
-fn line(values: &[f32], (low, high): (f32, f32), frame: [usize; 4], colour: &str) -> String {
-    let [x, y, width, height] = frame.map(|side| side as f32);
-    let point = |(at, value): (usize, &f32)| {
-        let along = at as f32 / (values.len() - 1).max(1) as f32;
-        format!("{:.1},{:.1} ", x + width * along, y + height * ((high - value) / (high - low)))
-    };
-    let points: String = values.iter().enumerate().map(point).collect();
-    format!("<polyline points=\"{points}\" fill=\"none\" stroke=\"{colour}\"/>\n")
+impl Row<'_> {
+    /// The real and the generated inputs, each with their left edge and colour.
+    fn sides(&self) -> [(&[&Input], usize, &str); 2] {
+        [(&self.real, REAL_LEFT, COLOURS[0]), (&self.generated, GENERATED_LEFT, COLOURS[1])]
+    }
+
+    /// The first channels of a series, one above the other. Each has one scale along the whole row.
+    fn polylines(&self, input: &Input) -> Vec<String> {
+        let Input::Series(own) = input else { return Vec::new() };
+        let all = series(&[&self.real[..], &self.generated].concat());
+        let height = SIDE as f64 / own.values.rows().min(CHANNELS) as f64;
+        let polyline = |(channel, values): (usize, &[f32])| {
+            let of_all = all.iter().flat_map(|series| series.values.row(channel));
+            let top = channel as f64 * height;
+            let y = Axis::spanning(of_all.map(|&value| value.into()), top + height, top);
+            let x = Axis::spanning([1.0, values.len() as f64], 0.0, SIDE as f64);
+            line("", values).polyline(&x, &y)
+        };
+        own.values.iter_rows().take(CHANNELS).enumerate().map(polyline).collect()
+    }
+}
+
+/// A line through `values` at x = 1, 2, 3 and so on.
+fn line(name: &str, values: &[f32]) -> Layer {
+    Layer::line(name, (1..).zip(values).map(|(place, &value)| (f64::from(place), value.into())))
 }
 
 fn name(target: &Target) -> String {
+    /// As many characters as fit left of the grid.
     const LONGEST: usize = 20;
     let name = match target {
         Target::Ratings(values) => {
@@ -69,71 +94,31 @@ fn name(target: &Target) -> String {
 
 /// A row for each target: a few real inputs, then the first generated ones.
 pub(super) fn contact_sheet(generation: &Generation) -> String {
-    let mut rows: Vec<(String, [Vec<&Input>; 2])> = Vec::new();
+    let mut rows: Vec<Row> = Vec::new();
     for (example, anchor) in generation.examples.iter().zip(&generation.anchors) {
         let name = name(&example.target);
-        let place = rows.iter().position(|row| row.0 == name).unwrap_or(rows.len());
+        let place = rows.iter().position(|row| row.name == name).unwrap_or(rows.len());
         if place == rows.len() && place < ROWS {
-            rows.push((name, Default::default()));
+            rows.push(Row { name, ..Row::default() });
         }
-        let Some((_, [real, generated])) = rows.get_mut(place) else { continue };
-        if real.len() < COLUMNS.0 && !real.contains(&anchor) {
-            real.push(anchor);
+        let Some(row) = rows.get_mut(place) else { continue };
+        if row.real.len() < REAL_COLUMNS && !row.real.contains(&anchor) {
+            row.real.push(anchor);
         }
-        if generated.len() < COLUMNS.1 {
-            generated.push(&example.input);
-        }
-    }
-    let starts = [MARGIN, MARGIN + COLUMNS.0 * CELL + CELL / 3];
-    let mut body = text((starts[0], 20), "start", REAL, "Real")
-        + &text((starts[1], 20), "start", GENERATED, "Generated");
-    for (row, (name, sides)) in rows.iter().enumerate() {
-        let top = 30 + row * CELL;
-        body += &text((MARGIN - 8, top + CELL / 2 + 2), "end", "black", name);
-        let series = hedgerow_core::encode::series(&sides.concat());
-        for ((inputs, start), colour) in sides.iter().zip(starts).zip([REAL, GENERATED]) {
-            for (input, left) in inputs.iter().zip((start..).step_by(CELL)) {
-                let side = CELL - 6;
-                if let Input::Image(Image::Pixels(picture)) = input {
-                    let data = BASE64_STANDARD.encode(png(picture));
-                    body += &format!(
-                        "<image x=\"{left}\" y=\"{top}\" width=\"{side}\" height=\"{side}\" href=\"data:image/png;base64,{data}\"/>\n"
-                    );
-                } else if let Input::Series(own) = input {
-                    // The first few channels lie one above the other, each on one scale along the row.
-                    let shown = own.values.rows().min(3);
-                    for (channel, values) in own.values.iter_rows().take(shown).enumerate() {
-                        let range = range(series.iter().flat_map(|series| series.values.row(channel)));
-                        body += &line(
-                            values,
-                            range,
-                            [left, top + channel * side / shown, side, side / shown],
-                            colour,
-                        );
-                    }
-                }
-            }
+        if row.generated.len() < GENERATED_COLUMNS {
+            row.generated.push(&example.input);
         }
     }
-    document(starts[1] + COLUMNS.1 * CELL, 34 + rows.len() * CELL, &body)
+    ContactSheet { rows }.to_string()
 }
 
 pub(super) fn spectra(spectra: &Spectra) -> String {
-    let frame @ [left, top, width, height] = [60, 40, 520, 280];
-    let (low, high) = range(spectra.real.iter().chain(&spectra.generated));
-    let (right, bottom) = (left + width, top + height);
-    let body = [
-        text((left, 22), "start", "black", &format!("Mean log magnitude (gap {:.3})", spectra.gap)),
-        text((right, top + 14), "end", REAL, "Real"),
-        text((right, top + 32), "end", GENERATED, "Generated"),
-        format!("<path d=\"M{left} {top}V{bottom}H{right}\" fill=\"none\" stroke=\"#888\"/>\n"),
-        text((left - 6, top + 5), "end", "black", &format!("{high:.1}")),
-        text((left - 6, bottom + 5), "end", "black", &format!("{low:.1}")),
-        text((left, bottom + 20), "middle", "black", "1"),
-        text((right, bottom + 20), "middle", "black", &spectra.real.len().to_string()),
-        text((left + width / 2, bottom + 20), "middle", "black", "Frequency, in cycles across an example"),
-        line(&spectra.real, (low, high), frame, REAL),
-        line(&spectra.generated, (low, high), frame, GENERATED),
-    ];
-    document(right + 24, bottom + 34, &body.concat())
+    let chart = Chart {
+        x: "frequency, in cycles across an example".into(),
+        y: format!("mean log magnitude (gap {:.3})", spectra.gap),
+        layers: vec![line("real", &spectra.real), line("generated", &spectra.generated)],
+        x_is_whole: true,
+        ..Chart::default()
+    };
+    chart.draw().to_string()
 }
