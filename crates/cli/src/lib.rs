@@ -66,9 +66,10 @@ fn report(error: &anyhow::Error) -> u8 {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return 0;
     }
-    show::note(format!("{} {}", style("error:").for_stderr().red().bold(), printable(&format!("{error:#}"))));
-    let ours = error.downcast_ref::<hedgerow::Error>();
-    if let Some(help) = ours.and_then(hedgerow::Error::help) {
+    let ours = error.downcast_ref::<hedgerow::Error>().map(|error| error.clone().spelled(options::flag));
+    let cause = ours.as_ref().map_or_else(|| format!("{error:#}"), ToString::to_string);
+    show::note(format!("{} {}", style("error:").for_stderr().red().bold(), printable(&cause)));
+    if let Some(help) = ours.as_ref().and_then(hedgerow::Error::help) {
         show::note(format!("{} {}", style("help:").for_stderr().cyan().bold(), printable(help)));
     }
     if ours.is_some_and(|error| error.kind() == ErrorKind::Usage) { 2 } else { 1 }

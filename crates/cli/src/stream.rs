@@ -20,7 +20,7 @@ pub fn for_each_batch(
 ) -> anyhow::Result<()> {
     const BAR_STEPS: u64 = 1000;
     let size = if kind == Kind::Image { 64 } else { 4096 };
-    rows.notes().iter().for_each(|note| context.progress.note(note));
+    context.progress.note_all(rows.notes());
     if rows.is_live() {
         let (sender, receiver) = mpsc::sync_channel(size);
         // Never joined: after an error it may be waiting on a pipe that stays silent.

@@ -27,5 +27,5 @@ pub mod progress;
 
 use data::{
     Answer, Break, Error, ErrorKind, Example, Id, Image, Input, Kind, Named, Prediction, Result, Series,
-    Stated, Target, Task, Text,
+    Setting, Stated, Target, Task, Text,
 };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Mention, Message, Result};
 
 /// Receives progress from a long job, on any thread.
 pub trait Observer: Send + Sync {
@@ -13,6 +13,10 @@ pub trait Observer: Send + Sync {
     fn advance(&self, _steps: u64) {}
     /// Something that the user should know, in one sentence.
     fn note(&self, _note: &str) {}
+    /// How notes name an option: by its field, unless the program has its own name for it.
+    fn spell(&self, option: &Mention) -> String {
+        option.to_string()
+    }
     /// Whether the job should end now, with [`ErrorKind::Interrupted`].
     fn interrupted(&self) -> bool {
         false
@@ -94,9 +98,9 @@ impl Monitor {
         }
     }
 
-    pub(crate) fn note(&self, note: impl AsRef<str>) {
+    pub(crate) fn note(&self, note: impl Into<Message>) {
         if let Some(observer) = self.observer.as_ref().filter(|_| !self.without_notes) {
-            observer.note(note.as_ref());
+            observer.note(&note.into().spelled(|option| observer.spell(option)));
         }
     }
 }

@@ -114,7 +114,8 @@ impl Data {
     }
 
     fn options(&self) -> Result<ReadOptions> {
-        let options: serde_json::Value = serde_json::from_str(&self.options).map_err(Error::usage)?;
+        let options: serde_json::Value =
+            serde_json::from_str(&self.options).map_err(|cause| Error::usage(cause.to_string()))?;
         serde_json::from_value(options).map_err(|cause| Error::usage(format!("in kind or read: {cause}")))
     }
 }

@@ -6,11 +6,13 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use hedgerow::{Error, ErrorKind, Monitor, Observer};
+use hedgerow::{Error, ErrorKind, Mention, Message, Monitor, Observer};
 use pyo3::intern;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::Serialize;
+
+use crate::settings::parameter;
 
 /// How often Ctrl-C is looked for and progress is passed on.
 const TICK: Duration = Duration::from_millis(50);
@@ -71,8 +73,8 @@ impl<'py> Job<'py> {
 }
 
 impl Work {
-    pub fn note_all(&self, notes: &[String]) {
-        notes.iter().for_each(|note| self.inbox.note(note));
+    pub fn note_all(&self, notes: &[Message]) {
+        notes.iter().for_each(|note| self.inbox.note(&note.spelled(parameter)));
     }
 
     /// Calls `handle` with each `size` of `items` in turn, as a stage that can be interrupted.
@@ -131,6 +133,10 @@ impl Observer for Inbox {
         self.post(Event::Note(note.to_owned()));
     }
 
+    fn spell(&self, option: &Mention) -> String {
+        parameter(option)
+    }
+
     fn interrupted(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
     }
@@ -153,6 +159,7 @@ fn pool(threads: usize) -> PyResult<Arc<ThreadPool>> {
 
 /// The package's exception for `error`.
 pub fn raise(error: Error) -> PyErr {
+    let error = error.spelled(parameter);
     Python::attach(|py| {
         let details = (format!("{:?}", error.kind()), error.to_string(), error.help());
         let exception = py.import("hedgerow._errors").and_then(|it| it.call_method1("from_library", details));

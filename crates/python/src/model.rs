@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
-use hedgerow::{Error, Examples, Result, Task};
+use hedgerow::{Error, Examples, Result, Setting, Task, message};
 use pyo3::prelude::*;
 use pyo3::sync::RwLockExt;
 use pyo3::types::{PyBytes, PyType};
@@ -88,8 +88,8 @@ impl Model {
             let task = dataset.schema.task;
             if !tasks.contains(&task.to_string()) {
                 let remedy = match task {
-                    Task::Mask => "train masks with the hedgerow command",
-                    _ => "use hedgerow.Regressor, or pass --task class",
+                    Task::Mask => "train masks with the hedgerow command".into(),
+                    _ => message!("use hedgerow.Regressor, or pass {}", Setting::Task.is(Task::Class)),
                 };
                 return Err(Error::data(format!("the targets are {task}s")).with_help(remedy));
             }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use hedgerow::{Backbone, Error, Result, TrainOptions};
+use hedgerow::{Backbone, Error, Mention, Result, Setting, TrainOptions};
 use pyo3::prelude::*;
 
 #[derive(FromPyObject)]
@@ -47,6 +47,24 @@ impl Settings {
             epochs: self.epochs,
             ..TrainOptions::default()
         })
+    }
+}
+
+/// An option of the library as it is written in Python.
+pub fn parameter(option: &Mention) -> String {
+    use Setting::*;
+    let value = option.value.as_ref().map(|value| match value.parse::<u64>() {
+        Ok(number) => number.to_string(),
+        Err(_) => format!("{value:?}"),
+    });
+    match option.setting {
+        name @ (Input | Target | Id | Group | Time | Task | LabelSeparator | Window | Stride | Horizon
+        | Flat | DateOrder | Sheet | SkipBadRows) => {
+            value.map_or(format!(r#"read["{name}"]"#), |value| format!(r#"read={{"{name}": {value}}}"#))
+        }
+        NoAttention => "attention=False".into(),
+        Seed => "`random_state`".into(),
+        name => value.map_or(format!("`{name}`"), |value| format!("{name}={value}")),
     }
 }
 

@@ -8,7 +8,7 @@ use super::cell::{self, Mark, is_missing, is_number};
 use super::dates::is_date;
 use super::names::{self, fold, listed, numbered, quoted};
 use super::table::{Row, Table, unnamed};
-use crate::{Error, Kind, Result};
+use crate::{Error, Kind, Message, Result, Setting, message};
 
 /// The part that each column plays, by position.
 #[derive(Clone, Debug)]
@@ -164,7 +164,7 @@ impl<'a> Columns<'a> {
     }
 
     /// An error that lists the columns.
-    pub fn unclear(&self, problem: impl std::fmt::Display, help: &str) -> Error {
+    pub fn unclear(&self, problem: impl std::fmt::Display, help: impl Into<Message>) -> Error {
         let all: Vec<usize> = (0..self.all.len()).collect();
         Error::data(format!("{problem}; the columns are {}", self.list(&all))).with_help(help)
     }
@@ -187,17 +187,17 @@ impl<'a> Columns<'a> {
     }
 
     /// The column that `option` gives by name or by number.
-    pub fn asked(&self, name: &str, option: &str) -> Result<usize> {
+    pub fn asked(&self, name: &str, option: Setting) -> Result<usize> {
         let number = || name.trim().parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < self.all.len());
         self.named(name)?.or_else(number).ok_or_else(|| {
             self.unclear(
                 format!("there is no column {}", quoted(name)),
-                &format!("give {option} a name, or a number from 1"),
+                message!("give {} a name, or a number from 1", option),
             )
         })
     }
 
-    pub fn all_asked(&self, names: &[String], option: &str) -> Result<Vec<usize>> {
+    pub fn all_asked(&self, names: &[String], option: Setting) -> Result<Vec<usize>> {
         names.iter().map(|name| self.asked(name, option)).collect()
     }
 
@@ -262,7 +262,10 @@ impl<'a> Columns<'a> {
             _ => holding(Content::Numbers),
         };
         match found.is_empty() {
-            true => Err(self.unclear(format!("no column holds {kind} input"), "name the input with --input")),
+            true => Err(self.unclear(
+                format!("no column holds {kind} input"),
+                message!("name the input with {}", Setting::Input),
+            )),
             false => Ok(found),
         }
     }
@@ -285,11 +288,13 @@ impl<'a> Columns<'a> {
         match (&plainly_named[..], &named[..], &words[..]) {
             (&[only], ..) | (_, &[only], _) | (.., &[only]) => Ok(only),
             (.., &[best, next, ..]) if stands_out(best, next) => Ok(best),
-            (.., []) => Err(self.unclear("no column holds text", "name the input with --input")),
-            _ => {
-                Err(self
-                    .unclear("it is not clear which column holds the text", "name one or more with --input"))
+            (.., []) => {
+                Err(self.unclear("no column holds text", message!("name the input with {}", Setting::Input)))
             }
+            _ => Err(self.unclear(
+                "it is not clear which column holds the text",
+                message!("name one or more with {}", Setting::Input),
+            )),
         }
     }
 

@@ -12,7 +12,7 @@ use super::names::{counted, quoted};
 use super::options::ReadOptions;
 use super::rows::RowError;
 use super::table::{Row, describe};
-use crate::{Error, Example, Id, Image, Input, Kind, Result, Schema, Series, Target, Task};
+use crate::{Error, Example, Id, Image, Input, Kind, Result, Schema, Series, Setting, Target, Task, message};
 
 /// Joins the texts of several input columns, as paragraphs. Empty ones are left out.
 pub fn join_texts<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
@@ -234,7 +234,7 @@ impl Converter {
                 Ok([class]) => Target::Class(class),
                 Err(_) => {
                     return Err(Error::data("the row does not have exactly one class")
-                        .with_help("pass --task multilabel"));
+                        .with_help(message!("pass {}", Setting::Task.is("multilabel"))));
                 }
             },
             Task::Class if !cell.starts_with('[') => Target::Class(cell.to_owned()),

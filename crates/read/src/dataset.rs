@@ -14,7 +14,9 @@ use super::recording::{Cutter, Step};
 use super::rows::converter_like;
 use super::table::{Row, Table};
 use super::{guess, spelling, task};
-use crate::{Error, Example, FileLayout, Input, Kind, Result, Schema, Target, Task, Windows};
+use crate::{
+    Error, Example, FileLayout, Input, Kind, Message, Result, Schema, Setting, Target, Task, Windows, message,
+};
 
 /// Labelled examples.
 #[derive(Clone, Debug)]
@@ -24,7 +26,7 @@ pub struct Dataset {
     /// The examples in the order of the file. Each has a target.
     pub examples: Vec<Example>,
     /// Short sentences on what was guessed, left unused, skipped or merged.
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
 }
 
 impl Dataset {
@@ -88,7 +90,11 @@ impl Dataset {
                 "there are {} classes, more than the limit of {MOST_CLASSES}",
                 classes.len()
             ))
-            .with_help("check that --target names the column of labels, or pass --task rating for numbers"));
+            .with_help(message!(
+                "check that {} names the column of labels, or pass {} for numbers",
+                Setting::Target,
+                Setting::Task.is("rating")
+            )));
         }
         if trained.is_some() {
             classes = known;
@@ -109,18 +115,19 @@ struct Skipped {
 impl Skipped {
     fn unreadable(&mut self, error: Error) -> Result<()> {
         if !self.allowed {
-            let help = error.help().map_or("pass".into(), |help| format!("{help}; or pass"));
-            return Err(error.with_help(format!("{help} --skip-bad-rows to leave such rows out")));
+            return Err(
+                error.with_other_help(message!("pass {} to leave such rows out", Setting::SkipBadRows))
+            );
         }
         self.count += 1;
         self.first.get_or_insert(error);
         Ok(())
     }
 
-    fn report(&self, notes: &mut Vec<String>) {
+    fn report(&self, notes: &mut Vec<Message>) {
         notes.extend(
             self.first.as_ref().map(|first| {
-                format!("Skipped {}; the first, {first}.", counted(self.count, "unreadable row"))
+                message!("Skipped {}; the first, {first}.", counted(self.count, "unreadable row"))
             }),
         );
     }
@@ -147,7 +154,7 @@ fn load(table: &mut Table, skipped: &mut Skipped) -> Result<Vec<u64>> {
     let totals = usize::from(ends_with_totals(&table.sample));
     table.sample.truncate(numbers.len() - totals);
     for (count, what) in [(empty, "empty row"), (headers, "repeated header"), (totals, "row of totals")] {
-        table.notes.extend((count > 0).then(|| format!("Skipped {}.", counted(count, what))));
+        table.notes.extend((count > 0).then(|| message!("Skipped {}.", counted(count, what))));
     }
     match numbers.is_empty() {
         true => Err(skipped.first.take().unwrap_or_else(|| {
@@ -189,25 +196,36 @@ fn understand(
     let used = roles.used();
     let unused = columns.free(&roles, |column| column.content != Content::Empty || !column.name.is_empty());
     if !unused.is_empty() {
-        notes.push(format!(
-            "Not used: {}. To use a column, name it in --input or --target.",
-            columns.list(&unused)
+        notes.push(message!(
+            "Not used: {}. To use a column, name it in {} or {}.",
+            columns.list(&unused),
+            Setting::Input,
+            Setting::Target
         ));
     }
     let names = |of: &[usize]| of.iter().map(|&at| columns.name(at)).collect::<Vec<_>>();
     let name = |of: Option<usize>| of.filter(|_| table.carries.is_none()).map(|at| columns.name(at));
     if let (true, Some(time)) = (roles.steps && options.time.is_none(), roles.time) {
-        notes.push(format!(
-            "Each row is a time step, in the order of {}. To choose another column, pass --time.",
-            columns.list(&[time])
+        notes.push(message!(
+            "Each row is a time step, in the order of {}. To choose another column, pass {}.",
+            columns.list(&[time]),
+            Setting::Time
         ));
     }
     if let Some(id) = name(roles.id).filter(|_| options.id.is_none()) {
         let named = if roles.steps { "recordings" } else { "rows" };
-        notes.push(format!("{} names the {named}. To choose another column, pass --id.", quoted(&id)));
+        notes.push(message!(
+            "{} names the {named}. To choose another column, pass {}.",
+            quoted(&id),
+            Setting::Id
+        ));
     }
     if let Some(trend) = windows.and_then(|windows| windows.trend).filter(|_| options.flat.is_none()) {
-        notes.push(format!("A change of up to {}% counts as flat. To change that, pass --flat.", trend.flat));
+        notes.push(message!(
+            "A change of up to {}% counts as flat. To change that, pass {}.",
+            trend.flat.to_string(),
+            Setting::Flat
+        ));
     }
     // Later series may have more steps or fewer.
     let is_wide = roles.kind == Kind::Series && !roles.steps && options.input.is_empty();
@@ -235,17 +253,17 @@ fn understand(
 
 fn check_no_columns_asked(kind: Kind, options: &ReadOptions) -> Result<()> {
     let given = [
-        ("--input", !options.input.is_empty()),
-        ("--target", !options.target.is_empty()),
-        ("--id", options.id.is_some()),
-        ("--group", options.group.is_some()),
-        ("--time", options.time.is_some()),
-        ("--window", options.window.is_some()),
-        ("--kind", options.kind.is_some_and(|asked| asked != kind)),
+        (Setting::Input, !options.input.is_empty()),
+        (Setting::Target, !options.target.is_empty()),
+        (Setting::Id, options.id.is_some()),
+        (Setting::Group, options.group.is_some()),
+        (Setting::Time, options.time.is_some()),
+        (Setting::Window, options.window.is_some()),
+        (Setting::Kind, options.kind.is_some_and(|asked| asked != kind)),
     ];
     match given.iter().find(|(_, given)| *given) {
         Some((option, _)) => {
-            Err(Error::usage(format!("this is {kind} data without columns, so {option} does not apply")))
+            Err(Error::usage(message!("this is {kind} data without columns, so {} does not apply", *option)))
         }
         None => Ok(()),
     }
@@ -255,7 +273,7 @@ fn join(
     steps: Vec<Step>,
     cutter: Cutter,
     skipped: &mut Skipped,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<Message>,
 ) -> Result<Vec<Example>> {
     let (mut examples, mut short) = (Vec::new(), Vec::new());
     for item in cutter.cut(steps, notes)? {
@@ -269,12 +287,13 @@ fn join(
         if examples.is_empty() {
             return Err(first.clone());
         }
-        notes.push(format!("Skipped {}: {first}.", counted(short.len(), "short recording")));
+        notes.push(message!("Skipped {}: {first}.", counted(short.len(), "short recording")));
     }
     if let Some(Windows { length, stride, .. }) = cutter.windows {
-        notes.push(format!(
-            "Cut windows of {}, one every {stride}. To change that, pass --stride.",
-            counted(length, "step")
+        notes.push(message!(
+            "Cut windows of {}, one every {stride}. To change that, pass {}.",
+            counted(length, "step"),
+            Setting::Stride
         ));
     }
     Ok(examples)
@@ -285,16 +304,16 @@ fn keep_usable(
     examples: &mut Vec<Example>,
     schema: &Schema,
     training: bool,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<Message>,
 ) -> Result<()> {
     let noun = if schema.layout.windows.is_some() { "window" } else { "row" };
     let mut skip = |reason: &str, test: &dyn Fn(&Example) -> bool| {
         let mut dropped = examples.extract_if(.., |example| test(example));
         if let Some(first) = dropped.next() {
-            notes.push(format!(
+            notes.push(message!(
                 "Skipped {} {reason} (the first is {}).",
                 counted(dropped.count() + 1, noun),
-                first.id.to_string().escape_debug()
+                first.id.to_string().escape_debug().to_string()
             ));
         }
     };
@@ -314,7 +333,7 @@ fn keep_usable(
             |example: &&Example| matches!(&example.target, Target::Ratings(ratings) if ratings[at].is_nan());
         let empty = examples.iter().filter(is_empty).count();
         notes.extend((empty > 0).then(|| {
-            format!("{} is empty in {}, skipped for that rating.", quoted(name), counted(empty, noun))
+            message!("{} is empty in {}, skipped for that rating.", quoted(name), counted(empty, noun))
         }));
     }
     let width = |example: &Example| match &example.input {
@@ -323,8 +342,11 @@ fn keep_usable(
         _ => None,
     };
     let first = examples.first().ok_or_else(|| {
-        Error::data(format!("no {noun} has both an input and a target"))
-            .with_help("give labelled data, or name its columns with --input and --target")
+        Error::data(format!("no {noun} has both an input and a target")).with_help(message!(
+            "give labelled data, or name its columns with {} and {}",
+            Setting::Input,
+            Setting::Target
+        ))
     })?;
     let Some(usual) = width(first) else { return Ok(()) };
     match examples

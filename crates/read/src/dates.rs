@@ -6,7 +6,7 @@ use jiff::{Timestamp, civil};
 
 use super::cell::Mark;
 use super::names::quoted;
-use crate::{DateOrder, Error, Result};
+use crate::{DateOrder, Error, Result, Setting, message};
 
 /// Spellings that can only be read one way. Dates with full stops have the day first wherever they are used.
 const PLAIN: &[&str] = &[
@@ -69,7 +69,11 @@ impl Clock {
                 quoted(cell)
             ))
             .at_line(line)
-            .with_help("pass --date-order dmy or --date-order mdy")),
+            .with_help(message!(
+                "pass {} or {}",
+                Setting::DateOrder.is("dmy"),
+                Setting::DateOrder.is("mdy")
+            ))),
             _ => Ok(Self { order: order.unwrap_or(DateOrder::Dmy), mark, dated }),
         }
     }

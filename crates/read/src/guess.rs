@@ -7,23 +7,23 @@ use super::columns::{Columns, Content, Roles};
 use super::names::{self, numbered};
 use super::options::ReadOptions;
 use super::table::Row;
-use crate::{Error, Kind, Result};
+use crate::{Error, Kind, Message, Result, Setting, message};
 
 /// The roles that the options give outright.
 pub(super) fn asked(columns: &Columns, options: &ReadOptions, kind: Kind) -> Result<Roles> {
     let one =
         |name: &Option<String>, option| name.as_ref().map(|name| columns.asked(name, option)).transpose();
     Ok(Roles {
-        inputs: columns.all_asked(&options.input, "--input")?,
-        targets: columns.all_asked(&options.target, "--target")?,
-        id: one(&options.id, "--id")?,
-        group: one(&options.group, "--group")?,
-        time: one(&options.time, "--time")?,
+        inputs: columns.all_asked(&options.input, Setting::Input)?,
+        targets: columns.all_asked(&options.target, Setting::Target)?,
+        id: one(&options.id, Setting::Id)?,
+        group: one(&options.group, Setting::Group)?,
+        time: one(&options.time, Setting::Time)?,
         ..Roles::none(kind)
     })
 }
 
-pub(super) fn roles(columns: &Columns, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Roles> {
+pub(super) fn roles(columns: &Columns, options: &ReadOptions, notes: &mut Vec<Message>) -> Result<Roles> {
     let mut roles = asked(columns, options, Kind::Text)?;
     if options.horizon.is_some() {
         return trend_roles(columns, roles);
@@ -48,13 +48,15 @@ pub(super) fn roles(columns: &Columns, options: &ReadOptions, notes: &mut Vec<St
     }
     if roles.kind == Kind::Vector && options.kind.is_none() && is_wide_series(columns, &roles) {
         roles.kind = Kind::Series;
-        notes.push(
-            "Each row is read as a series. If its numbers are separate features, pass --kind vector.".into(),
-        );
+        notes.push(message!(
+            "Each row is read as a series. If its numbers are separate features, pass {}.",
+            Setting::Kind.is("vector")
+        ));
     } else if roles.kind == Kind::Vector && options.kind.is_none() {
-        notes.push(
-            "Each row is read as a vector of features. If they are time steps, pass --kind series.".into(),
-        );
+        notes.push(message!(
+            "Each row is read as a vector of features. If they are time steps, pass {}.",
+            Setting::Kind.is("series")
+        ));
     }
     if roles.inputs.is_empty() {
         roles.inputs = columns.inputs(&roles, roles.kind)?;
@@ -104,7 +106,10 @@ fn trend_roles(columns: &Columns, mut roles: Roles) -> Result<Roles> {
     }
     match roles.targets.len() {
         1 => Ok(roles),
-        _ => Err(columns.unclear("it is not clear which column's trend is wanted", "name one with --target")),
+        _ => Err(columns.unclear(
+            "it is not clear which column's trend is wanted",
+            message!("name one with {}", Setting::Target),
+        )),
     }
 }
 
@@ -112,7 +117,10 @@ fn trend_roles(columns: &Columns, mut roles: Roles) -> Result<Roles> {
 pub(super) fn named_target(columns: &Columns, roles: &Roles) -> Result<Vec<usize>> {
     let exact = columns.free(roles, |column| names::is_target(&column.name));
     if exact.len() > 1 {
-        return Err(columns.unclear("several columns are named like a target", "choose one with --target"));
+        return Err(columns.unclear(
+            "several columns are named like a target",
+            message!("choose one with {}", Setting::Target),
+        ));
     }
     let alike = columns
         .free(roles, |column| names::mentions_target(&column.name) && (!column.prose || column.repeats()));
@@ -149,8 +157,13 @@ fn kind(columns: &Columns, roles: &Roles) -> Kind {
 fn no_target(columns: &Columns) -> Error {
     let dated = columns.all.iter().any(|column| column.content == Content::Dates);
     let help = match dated && !columns.all.iter().any(|column| column.prose) {
-        true => "name it with --target or, for the trend of a series, pass --window and --horizon",
-        false => "name it with --target, by name or by number from 1",
+        true => message!(
+            "name it with {} or, for the trend of a series, pass {} and {}",
+            Setting::Target,
+            Setting::Window,
+            Setting::Horizon
+        ),
+        false => message!("name it with {}, by name or by number from 1", Setting::Target),
     };
     columns.unclear("it is not clear which column is the target", help)
 }

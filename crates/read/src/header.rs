@@ -8,7 +8,7 @@ use super::dates::is_date;
 use super::names::{self, counted, fold, quoted};
 use super::options::ReadOptions;
 use super::table::{Row, Table, unnamed};
-use crate::Schema;
+use crate::{Schema, message};
 
 /// How far down a header may lie.
 pub(super) const TITLE_ROWS: usize = 30;
@@ -80,7 +80,7 @@ pub(super) fn settle(mut grid: Table, expected: &Expected) -> Table {
     let mut title = top[..start].iter().filter(|row| !row.is_blank() && !row.cell(0).starts_with("sep="));
     if let Some(first) = title.next() {
         let lines = counted(title.count() + 1, "line");
-        grid.notes.push(format!("Skipped {lines} above the table, from {}.", quoted(first.cell(0))));
+        grid.notes.push(message!("Skipped {lines} above the table, from {}.", quoted(first.cell(0))));
     }
     grid.has_header = has_header;
     if !has_header {

@@ -32,9 +32,11 @@ mod word_vectors;
 pub use convert::join_texts;
 pub use dataset::Dataset;
 use hedgerow_core::data::{
-    Break, Error, ErrorKind, Example, Id, Image, Input, Kind, Result, Series, Target, Task, Text,
+    Break, Error, ErrorKind, Example, Id, Image, Input, Kind, Message, Result, Series, Setting, Target, Task,
+    Text,
 };
 pub use hedgerow_core::data::{DateOrder, FileLayout, Schema, Trend, Windows};
+use hedgerow_core::message;
 pub use options::ReadOptions;
 pub use rows::{RowError, Rows};
 pub use source::Progress;

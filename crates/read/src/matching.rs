@@ -5,7 +5,7 @@ use super::guess;
 use super::names::{self, listed};
 use super::options::ReadOptions;
 use super::table::Table;
-use crate::{Error, Kind, Result, Schema, Task};
+use crate::{Error, Kind, Message, Result, Schema, Setting, Task, message};
 
 /// Gives a table without a header the names of the training data, with or without its targets, if they fit.
 pub(super) fn lend_header(table: &mut Table, schema: &Schema, options: &ReadOptions) {
@@ -33,7 +33,7 @@ pub(super) fn roles(
     schema: &Schema,
     options: &ReadOptions,
     labelled: bool,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<Message>,
 ) -> Result<Roles> {
     let (layout, has_header) = (&schema.layout, columns.table.has_header);
     let mut roles = guess::asked(columns, options, schema.kind)?;
@@ -77,9 +77,10 @@ pub(super) fn roles(
     if roles.inputs.is_empty() {
         roles.inputs = stand_ins(columns, &roles, schema, &missing)?;
         if has_header && !numeric {
-            notes.push(format!(
-                "The input is read from {}. To choose another column, pass --input.",
-                columns.list(&roles.inputs)
+            notes.push(message!(
+                "The input is read from {}. To choose another column, pass {}.",
+                columns.list(&roles.inputs),
+                Setting::Input
             ));
         }
     }
@@ -98,7 +99,7 @@ pub(super) fn roles(
         roles.targets = rest.ok_or_else(|| {
             columns.unclear(
                 format!("there is no target column {}", listed(&schema.targets)),
-                "name the right one with --target",
+                message!("name the right one with {}", Setting::Target),
             )
         })?;
     }
@@ -109,7 +110,8 @@ pub(super) fn roles(
             listed(&schema.targets),
             columns.list(&roles.targets)
         );
-        return Err(Error::data(problem).with_help("give --target a column for each rating, in that order"));
+        return Err(Error::data(problem)
+            .with_help(message!("give {} a column for each rating, in that order", Setting::Target)));
     }
     Ok(roles)
 }
@@ -142,7 +144,9 @@ fn stand_ins(columns: &Columns, roles: &Roles, schema: &Schema, missing: &[&Stri
     };
     if had_names && !found.as_ref().is_ok_and(is_obvious) {
         let problem = format!("the model's input {} is missing", listed(missing));
-        return Err(columns.unclear(problem, "name the column to use instead with --input"));
+        return Err(
+            columns.unclear(problem, message!("name the column to use instead with {}", Setting::Input))
+        );
     }
     found
 }

@@ -3,7 +3,7 @@
 use hedgerow_core::data::{DateOrder, Trend, Windows};
 use serde::Deserialize;
 
-use crate::{Error, Kind, Result, Task};
+use crate::{Error, Kind, Result, Setting, Task, message};
 
 /// Overrides for what reading would otherwise work out. Columns go by name, or by number from 1.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -46,27 +46,48 @@ const DEFAULT_FLAT: f32 = 1.0;
 impl ReadOptions {
     /// The windows that these options ask for, over those of an existing model.
     pub(super) fn windows(&self, trained: Option<Windows>) -> Result<Option<Windows>> {
-        let steps = [("window", self.window), ("stride", self.stride), ("horizon", self.horizon)];
-        if let Some((name, _)) =
+        let steps = [
+            (Setting::Window, self.window),
+            (Setting::Stride, self.stride),
+            (Setting::Horizon, self.horizon),
+        ];
+        if let Some((setting, _)) =
             steps.iter().find(|(_, n)| n.is_some_and(|n| n == 0 || n > u32::MAX as usize))
         {
-            return Err(Error::usage(format!("--{name} must lie between 1 and {}", u32::MAX)));
+            return Err(Error::usage(message!(
+                "{} must lie between 1 and {}",
+                *setting,
+                u32::MAX.to_string()
+            )));
         }
         let trained_trend = trained.and_then(|windows| windows.trend);
         let flat = self.flat.or(trained_trend.map(|trend| trend.flat)).unwrap_or(DEFAULT_FLAT);
         let trend =
             self.horizon.or(trained_trend.map(|trend| trend.horizon)).map(|horizon| Trend { horizon, flat });
         if !(flat >= 0.0 && flat.is_finite()) || (self.flat.is_some() && trend.is_none()) {
-            return Err(Error::usage("--flat takes a percentage of 0 or more, and needs --horizon"));
+            return Err(Error::usage(message!(
+                "{} takes a percentage of 0 or more, and needs {}",
+                Setting::Flat,
+                Setting::Horizon
+            )));
         }
         let Some(length) = self.window.or(trained.map(|windows| windows.length)) else {
             return match self.horizon.or(self.stride) {
-                Some(_) => Err(Error::usage("--horizon and --stride need --window")),
+                Some(_) => Err(Error::usage(message!(
+                    "{} and {} need {}",
+                    Setting::Horizon,
+                    Setting::Stride,
+                    Setting::Window
+                ))),
                 None => Ok(None),
             };
         };
         if self.kind.is_some_and(|kind| kind != Kind::Series) {
-            return Err(Error::usage("--window only applies to --kind series"));
+            return Err(Error::usage(message!(
+                "{} only applies to {}",
+                Setting::Window,
+                Setting::Kind.is("series")
+            )));
         }
         let usual_stride = if trend.is_some() { 1 } else { length.div_ceil(2) };
         let stride = self.stride.or(trained.map(|windows| windows.stride)).unwrap_or(usual_stride);

@@ -8,7 +8,7 @@ use super::dates::Clock;
 use super::limits::WINDOW_VALUES;
 use super::names::{counted, quoted};
 use super::rows::RowError;
-use crate::{Error, Example, Id, Input, Result, Series, Target, Trend, Windows};
+use crate::{Error, Example, Id, Input, Message, Result, Series, Setting, Target, Trend, Windows, message};
 
 /// One row, converted: its input is a vector of the channels' values.
 pub(super) struct Step {
@@ -49,7 +49,7 @@ pub(super) struct Cutter {
 
 impl Cutter {
     /// The examples in all of a table's steps, which may come in any order.
-    pub fn cut(&self, steps: Vec<Step>, notes: &mut Vec<String>) -> Result<Vec<Result<Example, RowError>>> {
+    pub fn cut(&self, steps: Vec<Step>, notes: &mut Vec<Message>) -> Result<Vec<Result<Example, RowError>>> {
         let recordings = sorted(steps, notes);
         let Some(windows) = self.windows else {
             return Ok(recordings.iter().map(|steps| whole(steps)).collect());
@@ -63,7 +63,7 @@ impl Cutter {
             return Err(Error::data(format!(
                 "the windows would hold more than the limit of {WINDOW_VALUES} values"
             ))
-            .with_help("pass a larger --stride"));
+            .with_help(message!("pass a larger {}", Setting::Stride)));
         }
         let (mut examples, mut offset) = (Vec::new(), 0);
         for steps in &recordings {
@@ -127,7 +127,7 @@ fn ends(length: usize, windows: Windows) -> impl Iterator<Item = usize> {
 }
 
 /// The steps of each recording in order of time, and the recordings in order of appearance.
-fn sorted(steps: Vec<Step>, notes: &mut Vec<String>) -> Vec<Vec<Step>> {
+fn sorted(steps: Vec<Step>, notes: &mut Vec<Message>) -> Vec<Vec<Step>> {
     let (mut places, mut recordings) = (FxHashMap::default(), Vec::<Vec<Step>>::new());
     for step in steps {
         let place = *places.entry(step.recording().map(str::to_owned)).or_insert(recordings.len());
@@ -148,7 +148,10 @@ fn sorted(steps: Vec<Step>, notes: &mut Vec<String>) -> Vec<Vec<Step>> {
         .count();
     if ties > 0 {
         let rows = counted(ties, "row");
-        notes.push(format!("In {rows} the time is that of the row before. If the table holds several recordings, pass --group."));
+        notes.push(message!(
+            "In {rows} the time is that of the row before. If the table holds several recordings, pass {}.",
+            Setting::Group
+        ));
     }
     recordings
 }
@@ -170,7 +173,8 @@ fn too_short(steps: &[Step], windows: Windows) -> RowError {
     );
     RowError {
         id: recording_id(steps),
-        error: Error::data(problem).with_help("give more steps, or train with a smaller --window"),
+        error: Error::data(problem)
+            .with_help(message!("give more steps, or train with a smaller {}", Setting::Window)),
     }
 }
 
@@ -186,8 +190,13 @@ fn whole(steps: &[Step]) -> Result<Example, RowError> {
     };
     let input = match targets.all(same) {
         true => convert::series(channels(steps.iter().map(|step| &step.example))),
-        false => Err(Error::data(format!("the target changes within {}", describe(steps)))
-            .with_help("cut it with --window, or pass --kind vector if each row stands alone")),
+        false => {
+            Err(Error::data(format!("the target changes within {}", describe(steps))).with_help(message!(
+                "cut it with {}, or pass {} if each row stands alone",
+                Setting::Window,
+                Setting::Kind.is("vector")
+            )))
+        }
     };
     match input {
         Ok(input) => Ok(Example { group: steps[0].example.group.clone(), ..Example::new(id, input, target) }),

@@ -10,7 +10,7 @@ use super::recording::{Cutter, Follower, Step};
 use super::source::Progress;
 use super::table::Table;
 use super::{matching, task};
-use crate::{Error, Example, Id, Result, Schema, Task};
+use crate::{Error, Example, Id, Message, Result, Schema, Task};
 
 /// A row that could not be read. The rows after it still can.
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ pub struct Rows {
     items: Box<dyn Iterator<Item = Result<Example, RowError>> + Send>,
     progress: Progress,
     live: bool,
-    notes: Vec<String>,
+    notes: Vec<Message>,
 }
 
 impl Rows {
@@ -83,7 +83,7 @@ impl Rows {
     }
 
     /// What was guessed about the file, in short sentences.
-    pub fn notes(&self) -> &[String] {
+    pub fn notes(&self) -> &[Message] {
         &self.notes
     }
 
@@ -146,7 +146,7 @@ pub(super) fn converter_like(
 fn cut(
     steps: impl Iterator<Item = Result<Step, RowError>>,
     cutter: Cutter,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<Message>,
 ) -> Result<Vec<Result<Example, RowError>>> {
     let mut items = Vec::new();
     let steps = steps.filter_map(|step| step.map_err(|error| items.push(Err(error))).ok()).collect();

@@ -50,7 +50,7 @@ impl<R: Read> Read for Counted<R> {
 }
 
 pub(super) fn io_error(cause: io::Error) -> Error {
-    Error::new(ErrorKind::Io, cause)
+    Error::new(ErrorKind::Io, cause.to_string())
 }
 
 /// The bytes of a file or of standard input, unpacked if they are gzipped.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::names::{counted, quoted};
 use super::recording::Step;
-use crate::Target;
+use crate::{Message, Target, message};
 
 fn labels(target: &mut Target) -> &mut [String] {
     match target {
@@ -25,11 +25,11 @@ fn fold(label: &str) -> String {
 }
 
 /// A note on the `cells` whose labels lose the spaces around them.
-pub(super) fn stray_spaces<'a>(cells: impl Iterator<Item = &'a str>) -> Option<String> {
+pub(super) fn stray_spaces<'a>(cells: impl Iterator<Item = &'a str>) -> Option<Message> {
     let mut padded = cells.filter(|cell| cell.trim() != *cell && !cell.trim().is_empty());
     let first = padded.next()?;
     let labels = counted(padded.count() + 1, "label");
-    Some(format!(
+    Some(message!(
         "Dropped the spaces around {labels}, reading {} as {}.",
         quoted(first),
         quoted(first.trim())
@@ -45,7 +45,7 @@ pub(super) fn unify(
     steps: &mut [Step],
     known: &[String],
     merge: bool,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<Message>,
 ) -> Vec<String> {
     let mut counts = FxHashMap::<String, usize>::default();
     for label in steps.iter_mut().flat_map(|step| labels(&mut step.example.target)) {
@@ -68,7 +68,7 @@ pub(super) fn unify(
         for &(label, count) in &family {
             let merges = merge && label != usual && !is_known(label) && (is_slip(count, most) || !rivalled);
             if merges {
-                notes.push(format!(
+                notes.push(message!(
                     "Read {} as {} in {}.",
                     quoted(label),
                     quoted(usual),
@@ -76,7 +76,7 @@ pub(super) fn unify(
                 ));
                 respelled.insert(label, usual);
             } else if merge && label != commonest && known.is_empty() {
-                notes.push(format!(
+                notes.push(message!(
                     "{} and {} are both common, so they stay two classes.",
                     quoted(commonest),
                     quoted(label)

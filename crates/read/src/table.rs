@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::names::quoted;
 use super::source::Progress;
-use crate::{Error, Input, Kind};
+use crate::{Error, Input, Kind, Message};
 
 /// How many rows are looked at before a stream starts.
 pub(super) const SAMPLE_ROWS: usize = 200;
@@ -134,7 +134,7 @@ pub(super) struct Table {
     pub path: PathBuf,
     pub live: bool,
     pub progress: Progress,
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
 }
 
 impl Table {

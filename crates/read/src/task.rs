@@ -7,7 +7,7 @@ use super::columns::{Columns, Content};
 use super::names::{self, quoted};
 use super::options::ReadOptions;
 use super::table::{Row, describe};
-use crate::{Error, Kind, Result, Task};
+use crate::{Error, Kind, Message, Result, Setting, Task, message};
 
 /// The most distinct whole numbers that are taken for classes without another sign.
 const FEW: usize = 20;
@@ -17,12 +17,16 @@ pub(super) fn choose(
     targets: &[usize],
     kind: Kind,
     options: &ReadOptions,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<Message>,
 ) -> Result<Task> {
     let task = match (options.task, targets) {
         (None | Some(Task::Class), _) if options.horizon.is_some() => Task::Class,
         _ if options.horizon.is_some() => {
-            return Err(Error::usage("--horizon makes classes, so it takes no other --task"));
+            return Err(Error::usage(message!(
+                "{} makes classes, so it takes no other {}",
+                Setting::Horizon,
+                Setting::Task
+            )));
         }
         (Some(Task::Multilabel), &[only]) if options.label_separator.is_none() => {
             check_not_joined(columns, only)?;
@@ -57,7 +61,7 @@ fn cells<'a>(columns: &Columns<'a>, column: usize) -> Vec<(u64, &'a str)> {
         .collect()
 }
 
-fn of_several(columns: &Columns, targets: &[usize], notes: &mut Vec<String>) -> Result<Task> {
+fn of_several(columns: &Columns, targets: &[usize], notes: &mut Vec<Message>) -> Result<Task> {
     if let Some(&words) = targets.iter().find(|&&at| columns.all[at].content == Content::Words) {
         let problem = format!("several targets must all be numeric, and {} is not", columns.list(&[words]));
         return Err(Error::data(problem).with_help("train one model for each column of classes"));
@@ -65,16 +69,16 @@ fn of_several(columns: &Columns, targets: &[usize], notes: &mut Vec<String>) -> 
     if !targets.iter().all(|&at| cells(columns, at).iter().all(|(_, cell)| cell::flag(cell).is_some())) {
         return Ok(Task::Rating);
     }
-    notes.push(
-        "The target columns hold only 0 and 1, so each is a label. To rate them instead, pass --task rating."
-            .into(),
-    );
+    notes.push(message!(
+        "The target columns hold only 0 and 1, so each is a label. To rate them instead, pass {}.",
+        Setting::Task.is("rating")
+    ));
     let set = |row: &Row| targets.iter().filter(|&&at| cell::flag(row.cell(at)) == Some(true)).count();
     let one_each = columns.table.sample.iter().all(|row| set(row) == 1 || row.is_blank());
     Ok(if one_each { Task::Class } else { Task::Multilabel })
 }
 
-fn of_one(columns: &Columns, column: usize, notes: &mut Vec<String>) -> Result<Task> {
+fn of_one(columns: &Columns, column: usize, notes: &mut Vec<Message>) -> Result<Task> {
     let (cells, name, shown) = (cells(columns, column), &columns.all[column].name, columns.list(&[column]));
     if cells.iter().any(|(_, cell)| cell::list(cell).map_or(cell.contains('|'), |labels| labels.len() != 1)) {
         return Ok(Task::Multilabel);
@@ -87,7 +91,10 @@ fn of_one(columns: &Columns, column: usize, notes: &mut Vec<String>) -> Result<T
         && (between_semicolons || with_commas * 2 > cells.len())
         && cells.iter().all(|(_, cell)| !cell.contains(',') || is_number(cell));
     if decimal_commas {
-        notes.push(format!("The commas in {shown} are read as part of a number. If they join labels, pass --label-separator ','."));
+        notes.push(message!(
+            "The commas in {shown} are read as part of a number. If they join labels, pass {}.",
+            Setting::LabelSeparator.is(',')
+        ));
     } else {
         check_not_joined(columns, column)?;
     }
@@ -98,15 +105,19 @@ fn of_one(columns: &Columns, column: usize, notes: &mut Vec<String>) -> Result<T
     let numbers: Vec<f64> = cells.iter().filter_map(|(_, cell)| mark.number(cell)).collect();
     if numbers.len() * 3 < cells.len() * 2 || numbers.is_empty() {
         if with_commas > 0 {
-            notes.push(format!("The commas in {shown} are read as part of a class's name. If they join labels, pass --label-separator ','."));
+            notes.push(message!(
+                "The commas in {shown} are read as part of a class's name. If they join labels, pass {}.",
+                Setting::LabelSeparator.is(',')
+            ));
         }
         return Ok(Task::Class);
     }
     let distinct = numbers.iter().map(|number| number.to_bits()).collect::<FxHashSet<_>>().len();
     if numbers.iter().any(|number| number.fract() != 0.0) {
         if distinct <= FEW || names::is_categorical(name) {
-            notes.push(format!(
-                "{shown} has decimals, so it is read as a rating. For classes, pass --task class."
+            notes.push(message!(
+                "{shown} has decimals, so it is read as a rating. For classes, pass {}.",
+                Setting::Task.is("class")
             ));
         }
         return Ok(Task::Rating);
@@ -118,7 +129,10 @@ fn of_one(columns: &Columns, column: usize, notes: &mut Vec<String>) -> Result<T
         || names::is_categorical(name) && distinct * 2 <= numbers.len()
         || counts_up && unnamed;
     let (reading, other) = if is_class { ("classes", Task::Rating) } else { ("a rating", Task::Class) };
-    notes.push(format!("{shown} holds {distinct} different whole numbers, read as {reading}. To change that, pass --task {other}."));
+    notes.push(message!(
+        "{shown} holds {distinct} different whole numbers, read as {reading}. To change that, pass {}.",
+        Setting::Task.is(other)
+    ));
     Ok(if is_class { Task::Class } else { Task::Rating })
 }
 
@@ -140,9 +154,9 @@ pub(super) fn check_not_joined(columns: &Columns, column: usize) -> Result<()> {
         });
         if let Some(&&(line, cell)) = suspect {
             let other = if is_number(cell) {
-                "--task rating for numbers with decimal commas"
+                message!("{} for numbers with decimal commas", Setting::Task.is("rating"))
             } else {
-                "--task class to keep each cell whole"
+                message!("{} to keep each cell whole", Setting::Task.is("class"))
             };
             return Err(Error::data(format!(
                 "{} holds {}, which may be several labels",
@@ -150,7 +164,11 @@ pub(super) fn check_not_joined(columns: &Columns, column: usize) -> Result<()> {
                 quoted(cell)
             ))
             .at_line(line)
-            .with_help(format!("pass --label-separator '{separator}' if so, or {other}")));
+            .with_help(message!(
+                "pass {} if so, or {}",
+                Setting::LabelSeparator.is(separator),
+                other
+            )));
         }
     }
     Ok(())

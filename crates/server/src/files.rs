@@ -52,7 +52,7 @@ pub(crate) fn read(bytes: &[u8], schema: &Schema) -> Outcome<Table> {
         failure.error = message(&error);
         failure
     })?;
-    let notes = rows.notes().to_vec();
+    let notes = rows.notes().iter().map(ToString::to_string).collect();
     let (mut first, mut values) = (Vec::new(), 0);
     // Windows of a recording overlap, so they can be far larger than their file.
     while first.len() < MAX_INPUTS

@@ -32,7 +32,7 @@ impl Token {
     /// A new token that is safe in a URL.
     pub fn random() -> Result<Self> {
         let mut bytes = [0; 18];
-        getrandom::fill(&mut bytes).map_err(|cause| Error::new(ErrorKind::Io, cause))?;
+        getrandom::fill(&mut bytes).map_err(|cause| Error::new(ErrorKind::Io, cause.to_string()))?;
         Ok(Self(BASE64_URL_SAFE.encode(bytes)))
     }
 

@@ -3,8 +3,22 @@
 mod read;
 mod train;
 
+use hedgerow::{Mention, Setting};
 pub use read::ReadArguments;
 pub use train::{EncoderArguments, TrainArguments};
+
+/// An option of the library as it is typed on the command line.
+pub fn flag(option: &Mention) -> String {
+    let flag = match option.setting {
+        Setting::Validation => "--valid".into(),
+        setting => format!("--{setting}").replace('_', "-"),
+    };
+    match &option.value {
+        Some(word) if word.chars().all(char::is_alphanumeric) => format!("{flag} {word}"),
+        Some(other) => format!("{flag} '{other}'"),
+        None => flag,
+    }
+}
 
 /// Parses a number from 0 to 1.
 pub fn probability(text: &str) -> Result<f32, String> {

@@ -82,10 +82,8 @@ impl ReadArguments {
     /// Reads labelled data, and says what it understood.
     pub fn dataset(&self, path: &Path, context: &Context) -> hedgerow::Result<Dataset> {
         let dataset = Dataset::read(path, &self.options())?;
-        show::dataset_summary(&dataset)
-            .iter()
-            .chain(&dataset.notes)
-            .for_each(|note| context.progress.note(note));
+        show::dataset_summary(&dataset).iter().for_each(|note| context.progress.note(note));
+        context.progress.note_all(&dataset.notes);
         Ok(dataset)
     }
 
@@ -97,7 +95,7 @@ impl ReadArguments {
         context: &Context,
     ) -> hedgerow::Result<Dataset> {
         let dataset = Dataset::read_like(path, schema, &self.options())?;
-        dataset.notes.iter().for_each(|note| context.progress.note(note));
+        context.progress.note_all(&dataset.notes);
         Ok(dataset)
     }
 

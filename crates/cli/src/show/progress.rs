@@ -1,9 +1,10 @@
 //! Progress bars and notes on standard error.
 
-use hedgerow::Observer;
+use hedgerow::{Mention, Message, Observer};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::printable;
+use crate::options::flag;
 
 /// One bar, which each stage takes over. It draws only on a terminal.
 pub struct Progress(ProgressBar);
@@ -25,6 +26,11 @@ impl Progress {
         self.0.finish_and_clear();
     }
 
+    /// Shows what a reader says about a file.
+    pub fn note_all(&self, notes: &[Message]) {
+        notes.iter().for_each(|note| self.note(&note.spelled(flag)));
+    }
+
     /// Runs `write` with the bar out of the way.
     pub fn beside<T>(&self, write: impl FnOnce() -> T) -> T {
         self.0.suspend(write)
@@ -42,6 +48,10 @@ impl Observer for Progress {
 
     fn advance(&self, steps: u64) {
         self.0.inc(steps);
+    }
+
+    fn spell(&self, option: &Mention) -> String {
+        flag(option)
     }
 
     fn note(&self, note: &str) {

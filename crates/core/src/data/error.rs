@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use super::{Mention, Message};
+
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -28,38 +30,38 @@ pub enum ErrorKind {
 /// What went wrong, where, and what to do about it.
 ///
 /// It displays as `reviews.csv, line 212: column "valence" holds "n/a", not a number`. The remedy is in
-/// [`Error::help`].
+/// [`Error::help`]. Both call an option by its field, until they are [spelled](Self::spelled) otherwise.
 #[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
 #[derive(Clone, Debug)]
 struct Details {
     kind: ErrorKind,
-    message: String,
+    message: Message,
     file: Option<PathBuf>,
     line: Option<u64>,
-    help: Option<String>,
+    help: Option<Message>,
 }
 
 impl Error {
     /// An error with no place or remedy yet.
-    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self(Box::new(Details { kind, message: message.to_string(), file: None, line: None, help: None }))
+    pub fn new(kind: ErrorKind, message: impl Into<Message>) -> Self {
+        Self(Box::new(Details { kind, message: message.into(), file: None, line: None, help: None }))
     }
 
     /// An error of kind [`ErrorKind::Data`].
-    pub fn data(message: impl fmt::Display) -> Self {
+    pub fn data(message: impl Into<Message>) -> Self {
         Self::new(ErrorKind::Data, message)
     }
 
     /// An error of kind [`ErrorKind::Usage`].
-    pub fn usage(message: impl fmt::Display) -> Self {
+    pub fn usage(message: impl Into<Message>) -> Self {
         Self::new(ErrorKind::Usage, message)
     }
 
     /// An error of kind [`ErrorKind::Io`] about `file`.
     pub fn io(file: impl AsRef<Path>, cause: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Io, cause).in_file(file)
+        Self::new(ErrorKind::Io, cause.to_string()).in_file(file)
     }
 
     /// Names the file, unless the error names one already.
@@ -75,8 +77,25 @@ impl Error {
     }
 
     /// Adds the remedy.
-    pub fn with_help(mut self, help: impl fmt::Display) -> Self {
-        self.0.help = Some(help.to_string());
+    pub fn with_help(mut self, help: impl Into<Message>) -> Self {
+        self.0.help = Some(help.into());
+        self
+    }
+
+    /// Adds a remedy to try if the one that it has does not help.
+    pub fn with_other_help(mut self, other: impl Into<Message>) -> Self {
+        let other = other.into();
+        self.0.help = Some(match self.0.help.take() {
+            Some(first) => crate::message!("{}; or {}", first, other),
+            None => other,
+        });
+        self
+    }
+
+    /// This error with each option that it names as `spell` writes it, such as a command's flag.
+    pub fn spelled(mut self, spell: impl Fn(&Mention) -> String) -> Self {
+        self.0.message = self.0.message.spelled(&spell).into();
+        self.0.help = self.0.help.take().map(|help| help.spelled(&spell).into());
         self
     }
 

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Schema;
-use crate::{Error, Result, Target, Task};
+use crate::{Error, Result, Setting, Target, Task, message};
 
 /// The most classes or labels in a model, those learned later included.
 pub const MOST_CLASSES: usize = 10_000;
@@ -73,7 +73,7 @@ impl Outputs {
                         .collect();
                 if values.is_empty() {
                     return Err(Error::data(format!("no example has a value for the rating {name:?}"))
-                        .with_help("name the columns that hold ratings with --target"));
+                        .with_help(message!("name the columns that hold ratings with {}", Setting::Target)));
                 }
                 outputs.scales.push(Scale::fit(&values));
             }
@@ -102,7 +102,11 @@ impl Outputs {
         let count = self.names.len() + new.len();
         if count > MOST_CLASSES {
             return Err(Error::data(format!("there are {count} classes, and the limit is {MOST_CLASSES}"))
-                .with_help("check that --target names the right column; for numbers, pass --task rating"));
+                .with_help(message!(
+                    "check that {} names the right column; for numbers, pass {}",
+                    Setting::Target,
+                    Setting::Task.is("rating")
+                )));
         }
         self.names = self.names.iter().cloned().chain(new).collect();
         Ok(())

@@ -58,7 +58,9 @@ impl Thumbnail {
         };
         let mut jpeg = Vec::new();
         let encoder = JpegEncoder::new_with_quality(&mut jpeg, 85);
-        resized(&picture, shrunk(width), shrunk(height)).write_with_encoder(encoder).map_err(Error::data)?;
+        resized(&picture, shrunk(width), shrunk(height))
+            .write_with_encoder(encoder)
+            .map_err(|cause| Error::data(cause.to_string()))?;
         Ok(Self { url: format!("data:image/jpeg;base64,{}", BASE64_STANDARD.encode(jpeg)), width, height })
     }
 }

@@ -65,7 +65,7 @@ pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     if !is_ours(bytes) {
         return Err(Error::new(ErrorKind::Model, "this is not a hedgerow model")
-            .with_help("name a file that `hedgerow train -o` wrote; the model comes before the data"));
+            .with_help("name a file that a trained model was saved to; the model comes before the data"));
     }
     check_size(bytes.len())?;
     if xxh3_64(&bytes[..bytes.len() - CHECKSUM_BYTES]) != checksum(bytes) {

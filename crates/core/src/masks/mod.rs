@@ -39,8 +39,9 @@ pub struct MaskPredictor {
 
 /// The refusal of whatever needs one answer for each input.
 pub fn not_for_masks() -> Error {
-    Error::usage("this does not work with masks")
-        .with_help("masks work with train, predict -o DIR, evaluate, crossval and info")
+    Error::usage("this does not work with masks").with_help(
+        "a model of masks can be trained, evaluated, cross-validated and described, and draws masks",
+    )
 }
 
 /// The picture and the mask of an example.

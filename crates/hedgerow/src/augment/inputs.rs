@@ -18,7 +18,9 @@ use super::training::{Sfgan, steps_for};
 use super::{Settings, Spectra, Strata};
 use crate::read::{Dataset, Schema};
 use crate::usable::{Skipped, nothing_to_learn};
-use crate::{Error, ErrorKind, Example, Id, Image, Input, Kind, Monitor, Result, Series, Task};
+use crate::{
+    Error, ErrorKind, Example, Id, Image, Input, Kind, Monitor, Result, Series, Setting, Task, message,
+};
 
 /// The steps of a generator whose samples people will look at.
 const USUAL_STEPS: usize = 5000;
@@ -105,8 +107,14 @@ pub fn generate(dataset: &Dataset, request: &Request, monitor: &Monitor) -> Resu
     };
     let (anchors, maps) = gan.sample(&wishes, &real, &mut rng, monitor)?;
     if anchors.is_empty() {
-        return Err(Error::new(ErrorKind::Training, "no generated example met its constraints")
-            .with_help("check that --like and --unlike can both hold, or train for more --steps"));
+        return Err(Error::new(ErrorKind::Training, "no generated example met its constraints").with_help(
+            message!(
+                "check that {} and {} can both hold, or train for more {}",
+                Setting::Like,
+                Setting::Unlike,
+                Setting::Steps
+            ),
+        ));
     }
     let input = |map: &[f32], anchor: usize| to_input(shape, &corpus.restore(map, lengths[anchor]));
     let new = (1..).zip(&anchors).zip(maps.iter_rows());
@@ -133,23 +141,26 @@ impl Request {
         let fault = match (schema.kind, schema.task) {
             (Kind::Text, _) => {
                 Error::usage("generated text is token vectors, not words, so it cannot be saved")
-                    .with_help("use it through `hedgerow train --augment sfgan`")
+                    .with_help(message!("train a model with {} instead", Setting::Augment.is("sfgan")))
             }
-            (Kind::Vector, _) => {
-                Error::usage("only pictures and series can be generated, and these are vectors")
-                    .with_help("if the columns are steps in time, pass --kind series")
-            }
+            (Kind::Vector, _) => Error::usage(
+                "only pictures and series can be generated, and these are vectors",
+            )
+            .with_help(message!("if the columns are steps in time, pass {}", Setting::Kind.is("series"))),
             (_, Task::Mask) => Error::usage("masks cannot be generated"),
             (_, Task::Rating) if !self.classes.is_empty() => Error::usage("ratings have no classes")
-                .with_help("drop --class: rare ranges of the ratings are filled by default"),
+                .with_help(message!(
+                    "drop {}: rare ranges of the ratings are filled by default",
+                    Setting::Class
+                )),
             _ if self.count == Some(0) || self.settings.steps == Some(0) => {
-                Error::usage("--count and --steps must be at least 1")
+                Error::usage(message!("{} and {} must be at least 1", Setting::Count, Setting::Steps))
             }
             _ if self.image_size.is_some_and(|side| !(1..=LARGEST_SIDE).contains(&side)) => {
                 Error::usage(format!("generated pictures have a side from 1 to {LARGEST_SIDE} pixels"))
             }
             _ if self.pairs.iter().any(|(like, unlike)| like == unlike) => {
-                Error::usage("--like and --unlike name the same example")
+                Error::usage(message!("{} and {} name the same example", Setting::Like, Setting::Unlike))
             }
             _ => return Ok(()),
         };
@@ -189,7 +200,11 @@ impl Request {
         let anchors: Vec<usize> = anchors.take(MOST_EXAMPLES + 1).collect();
         if anchors.len() > MOST_EXAMPLES {
             return Err(Error::usage(format!("at most {MOST_EXAMPLES} examples can be generated at once"))
-                .with_help("lower --count, or name fewer classes with --class"));
+                .with_help(message!(
+                    "lower {}, or name fewer classes with {}",
+                    Setting::Count,
+                    Setting::Class
+                )));
         }
         Ok(anchors)
     }

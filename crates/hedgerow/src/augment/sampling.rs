@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::corpus::Shape;
 use super::networks::{FEATURES, GeneratorState, LATENT, codes};
 use super::training::Sfgan;
-use crate::{Error, ErrorKind, Monitor, Result};
+use crate::{Error, ErrorKind, Monitor, Result, Setting, message};
 
 /// Maps go through a network this many at a time, whatever the number of threads.
 const CHUNK: usize = 32;
@@ -203,6 +203,6 @@ impl Sfgan<'_> {
         } else {
             return Ok(());
         };
-        Err(Error::new(ErrorKind::Training, fault).with_help("try another --seed"))
+        Err(Error::new(ErrorKind::Training, fault).with_help(message!("try another {}", Setting::Seed)))
     }
 }

@@ -14,13 +14,18 @@ use ureq::typestate::WithoutBody;
 use ureq::{Agent, Body, RequestBuilder};
 
 use super::unusable;
-use crate::{Error, ErrorKind, Monitor, Result};
+use crate::{Error, ErrorKind, Message, Monitor, Result, Setting, message};
 
 pub(super) const CONFIG: &str = "config.json";
 pub(super) const WEIGHTS: &str = "model.safetensors";
 
-const WITHOUT_HUB: &str =
-    "use `--backbone DIR` with a copy of the model's folder, or `--backbone none` to train from scratch";
+fn without_hub() -> Message {
+    message!(
+        "give {} a copy of the model's folder, or use {} to train from scratch",
+        Setting::Backbone,
+        Setting::Backbone.is("none")
+    )
+}
 
 /// The files of a kind of backbone, besides [`CONFIG`] and [`WEIGHTS`].
 pub(super) struct Files {
@@ -106,7 +111,7 @@ fn is_name(part: &str) -> bool {
 
 fn unavailable(id: &str, cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Backbone, format!("cannot download the backbone {id}: {cause}"))
-        .with_help(WITHOUT_HUB)
+        .with_help(without_hub())
 }
 
 #[allow(
@@ -265,7 +270,7 @@ mod tests {
         hub.offline = true;
         assert_eq!(locate(&hub, "maker/model").unwrap(), folder);
         let help = locate(&hub, "maker/other").unwrap_err().help().unwrap().to_owned();
-        assert!(help.contains("--backbone none") && help.contains("--backbone DIR"));
+        assert!(help.contains("`backbone = none`") && help.contains("a copy of the model's folder"));
         assert!(locate(&hub, "../model").unwrap_err().to_string().contains("neither a folder"));
     }
 
@@ -273,7 +278,7 @@ mod tests {
     fn a_broken_download_leaves_no_weights() {
         let cache = tempfile::tempdir().unwrap();
         let error = locate(&serve(cache.path(), true).0, "model").unwrap_err();
-        assert_eq!(error.help(), Some(WITHOUT_HUB));
+        assert_eq!(error.help(), Some(&*without_hub()));
         assert_eq!(fs::read_dir(cache.path().join("models--model/snapshots/abc")).unwrap().count(), 2);
     }
 }

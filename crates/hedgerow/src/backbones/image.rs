@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::checkpoint::{Checkpoint, read_json};
 use super::hub::Files;
-use crate::{Error, Kind, Monitor, Result};
+use crate::{Error, Kind, Monitor, Result, Setting, message};
 
 const PREPROCESSOR: &str = "preprocessor_config.json";
 
@@ -25,7 +25,10 @@ struct PreprocessorConfig {
 pub fn open_image(id_or_dir: &str, size: usize, monitor: &Monitor) -> Result<ImageBackbone> {
     const LARGEST_SIZE: usize = ImageBackbone::LARGEST_SIZE;
     if !(1..=LARGEST_SIZE).contains(&size) {
-        return Err(Error::usage(format!("--image-size {size} is not between 1 and {LARGEST_SIZE}")));
+        return Err(Error::usage(message!(
+            "{} is not between 1 and {LARGEST_SIZE}",
+            Setting::ImageSize.is(size)
+        )));
     }
     let checkpoint = Checkpoint::open(id_or_dir, Kind::Image, &FILES, monitor)?;
     let transformer = checkpoint.transformer()?;

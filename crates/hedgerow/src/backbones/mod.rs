@@ -10,12 +10,13 @@ pub use self::image::open_image;
 pub(crate) use self::language::is_english;
 pub use self::text::open_text;
 pub(crate) use self::text::open_token_table;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Setting, message};
 
 /// A backbone that is damaged or of a kind that we cannot run.
 fn unusable(cause: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Backbone, cause).with_help(
-        "give --backbone a BERT, RoBERTa or XLM-R model for text, or a DINOv2 or ViT model for images, \
+    Error::new(ErrorKind::Backbone, cause.to_string()).with_help(message!(
+        "give {} a BERT, RoBERTa or XLM-R model for text, or a DINOv2 or ViT model for images, \
          saved by the transformers library as safetensors",
-    )
+        Setting::Backbone
+    ))
 }

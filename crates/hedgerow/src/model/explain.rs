@@ -28,7 +28,7 @@ impl Model {
         const LISTED: usize = 12;
         let outputs = self.outputs();
         outputs.iter().position(|output| output == name).ok_or_else(|| {
-            let more = if outputs.len() > LISTED { "; `hedgerow info` lists the rest" } else { "" };
+            let more = if outputs.len() > LISTED { "; the model's `info` lists the rest" } else { "" };
             crate::Error::usage(format!("the model has no class, label or rating called {name:?}"))
                 .with_help(format!("choose from {:?}{more}", &outputs[..outputs.len().min(LISTED)]))
         })

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Backbone, Method, Preset, TrainOptions};
-use crate::{Error, Kind, Result};
+use crate::{Error, Kind, Result, Setting, message};
 
 /// An encoder that is yet to be opened or fitted.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,7 +71,10 @@ impl EncoderSpec {
         let TrainOptions { backbone, word_vectors, image_size, seed, .. } = options;
         if let Some(path) = word_vectors {
             if kind != Kind::Text || matches!(backbone, Backbone::Named(_)) {
-                return Err(Error::usage("--word-vectors is for text, in place of a backbone"));
+                return Err(Error::usage(message!(
+                    "{} is for text, in place of a backbone",
+                    Setting::WordVectors
+                )));
             }
             return Ok(Self::WordVectors(path.clone()));
         }
@@ -89,9 +92,8 @@ impl EncoderSpec {
                 None => Self::Pixels { image_size: *image_size },
             },
             (_, Backbone::Named(_)) => {
-                return Err(
-                    Error::usage(format!("{kind} input takes no backbone")).with_help("drop --backbone")
-                );
+                return Err(Error::usage(format!("{kind} input takes no backbone"))
+                    .with_help(message!("drop {}", Setting::Backbone)));
             }
             (Kind::Series, _) => Self::Series { most_groups: series_groups(preset), seed: *seed },
             (Kind::Vector, _) => Self::Vectors,

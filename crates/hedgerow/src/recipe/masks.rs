@@ -8,7 +8,7 @@ use super::branches::idn_settings;
 use super::encoders::{image_backbone, usual_image_size};
 use super::{Method, TrainOptions, check_options};
 use crate::fit::masks::PatchMethod;
-use crate::{Error, Kind, Result};
+use crate::{Error, Kind, Result, Setting, message};
 
 /// All that is decided about a mask model before a picture is opened.
 pub(crate) struct MaskRecipe {
@@ -23,17 +23,29 @@ impl MaskRecipe {
     /// Fails for options that do not apply to masks.
     pub fn new(options: &TrainOptions) -> Result<Self> {
         if options.method == Method::Regional || options.word_vectors.is_some() {
-            return Err(Error::usage("masks take neither --method regional nor --word-vectors")
-                .with_help("use --method blend or --method idn"));
+            return Err(Error::usage(message!(
+                "masks take neither {} nor {}",
+                Setting::Method.is("regional"),
+                Setting::WordVectors
+            ))
+            .with_help(message!(
+                "use {} or {}",
+                Setting::Method.is("blend"),
+                Setting::Method.is("idn")
+            )));
         }
         if options.balance {
-            return Err(Error::usage("the classes of masks cannot be balanced").with_help("drop --balance"));
+            return Err(Error::usage("the classes of masks cannot be balanced")
+                .with_help(message!("drop {}", Setting::Balance)));
         }
         check_options(Kind::Image, &[], options)?;
         let image_size = options.image_size.unwrap_or(usual_image_size(options.preset));
         if !PictureEncoder::SIZES.contains(&image_size) {
             let (least, most) = PictureEncoder::SIZES.into_inner();
-            return Err(Error::usage(format!("for masks, --image-size must be from {least} to {most}")));
+            return Err(Error::usage(message!(
+                "for masks, {} must be from {least} to {most}",
+                Setting::ImageSize
+            )));
         }
         Ok(Self {
             backbone: image_backbone(options.preset, &options.backbone),

@@ -21,7 +21,7 @@ pub(crate) use self::encoders::{EncoderPlan, EncoderSpec, TextBackboneSpec};
 pub(crate) use self::masks::MaskRecipe;
 pub use self::options::{Backbone, Method, Preset, TrainOptions};
 use crate::fit::regional;
-use crate::{Augment, Dataset, Error, Kind, Result, Task};
+use crate::{Augment, Dataset, Error, Kind, Message, Result, Setting, Task, message};
 
 /// All that is decided about a model before an example is encoded.
 #[derive(Clone, Debug)]
@@ -38,7 +38,7 @@ pub(crate) struct Recipe {
     pub seed: u64,
     pub time_limit: Option<Duration>,
     /// What the user asked for and will not get.
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
 }
 
 /// What part the neighbourhood has in a new model's answers.
@@ -69,7 +69,9 @@ impl Recipe {
             return Err(not_for_masks());
         }
         if options.balance && task != Task::Class {
-            return Err(Error::usage("only classes can be balanced").with_help("drop --balance"));
+            return Err(
+                Error::usage("only classes can be balanced").with_help(message!("drop {}", Setting::Balance))
+            );
         }
         let encoders = EncoderPlan::new(kind, options)?;
         // A script must not begin to fail because one day's data is small.
@@ -92,8 +94,9 @@ impl Recipe {
         };
         let expects_tuning = options.preset == Preset::Best && matches!(kind, Kind::Text | Kind::Image);
         let lacks_tuning = expects_tuning && !branches.iter().any(|it| matches!(it, BranchSpec::Lora { .. }));
-        let note = format!(
-            "Nothing is fine-tuned: that takes {ROWS_FOR_BRANCHES} examples, a backbone and --method blend."
+        let note = message!(
+            "Nothing is fine-tuned: that takes {ROWS_FOR_BRANCHES} examples, a backbone and {}.",
+            Setting::Method.is("blend")
         );
         Ok(Self {
             compact: matches!(encoders.main(), EncoderSpec::TokenTable(_)),
@@ -143,27 +146,31 @@ impl Recipe {
 fn check_options(kind: Kind, branches: &[BranchSpec], options: &TrainOptions) -> Result<()> {
     let TrainOptions { method, depth, no_attention, epochs, solver, image_size, .. } = options;
     if *method == Method::Regional && kind == Kind::Vector {
-        return Err(Error::usage("vectors have no regions").with_help("use --method blend or --method idn"));
+        return Err(Error::usage("vectors have no regions").with_help(message!(
+            "use {} or {}",
+            Setting::Method.is("blend"),
+            Setting::Method.is("idn")
+        )));
     }
     if *depth == Some(0) || *epochs == Some(0) {
-        return Err(Error::usage("--depth and --epochs must be at least 1"));
+        return Err(Error::usage(message!("{} and {} must be at least 1", Setting::Depth, Setting::Epochs)));
     }
     if (depth.is_some() || *no_attention) && !branches.iter().any(|it| matches!(it, BranchSpec::Regional(_)))
     {
-        return Err(Error::usage(
-            "--depth and --no-attention shape a regional network, and this model has none",
-        )
-        .with_help("drop them, or use --method regional"));
+        return Err(Error::usage(message!(
+            "{} and {} shape a regional network, and this model has none",
+            Setting::Depth,
+            Setting::NoAttention
+        ))
+        .with_help(message!("drop them, or use {}", Setting::Method.is("regional"))));
     }
     if solver.is_some() && *method != Method::Idn {
-        return Err(
-            Error::usage("--solver is for --method idn").with_help("drop --solver, or add --method idn")
-        );
+        return Err(Error::usage(message!("{} is for {}", Setting::Solver, Setting::Method.is("idn")))
+            .with_help(message!("drop {}, or add {}", Setting::Solver, Setting::Method.is("idn"))));
     }
     if image_size.is_some() && kind != Kind::Image {
-        return Err(
-            Error::usage(format!("{kind} input takes no --image-size")).with_help("drop --image-size")
-        );
+        return Err(Error::usage(message!("{kind} input takes no {}", Setting::ImageSize))
+            .with_help(message!("drop {}", Setting::ImageSize)));
     }
     Ok(())
 }

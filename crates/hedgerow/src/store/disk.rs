@@ -12,7 +12,7 @@ use crate::{Error, ErrorKind, Monitor, Result};
 
 /// The bytes of the file at `path`.
 pub(crate) fn map(path: &Path) -> Result<Mmap> {
-    let help = "name a file that `hedgerow train -o` wrote";
+    let help = "name a file that a trained model was saved to";
     if path.is_dir() {
         return Err(Error::new(ErrorKind::Model, "this is a folder, not a model")
             .in_file(path)

@@ -19,7 +19,7 @@ use crate::fit::class_weights::reweigh_classes;
 use crate::fit::ensemble::fit_blend;
 use crate::fit::{Labelled, regional};
 use crate::recipe::{Augmentation, BranchSpec, NeighbourhoodRole, Recipe};
-use crate::{ErrorKind, Monitor, Result, Task};
+use crate::{ErrorKind, Monitor, Result, Setting, Task, message};
 
 /// A trial is made only if the largest class is this many times the smallest.
 const BAD_SKEW: usize = 20;
@@ -134,7 +134,7 @@ pub(super) fn adopt_if_better(
     let classes = split.test.iter().filter_map(|&row| labels_in(data.points.targets.row(row)).next());
     let is_kept = clearly_gains(&Vec::from_iter(classes), &before, &blend.scores(loss, &with));
     let (verdict, gain) = if is_kept { ("Kept", "a") } else { ("Dropped", "no") };
-    monitor.note(format!("{verdict} {generated} generated examples of the rare classes: validation showed {gain} clear gain (--augment)."));
+    monitor.note(message!("{verdict} {generated} generated examples of the rare classes: validation showed {gain} clear gain ({}).", Setting::Augment));
     if is_kept {
         (ensemble.calibration, ensemble.blend) = (calibration, blend);
     }

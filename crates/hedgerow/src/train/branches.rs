@@ -15,7 +15,7 @@ use crate::augment::Generated;
 use crate::fit::ngrams::Corpus;
 use crate::fit::{Epoch, Labelled, TrainingData, idn, lora, regional, token_cnn};
 use crate::recipe::BranchSpec;
-use crate::{Monitor, Result};
+use crate::{Monitor, Result, Setting, message};
 
 /// The most text that the n-grams are fitted to, and about how much they get through in a second.
 pub(super) const NGRAM_BYTES: usize = 24 << 20;
@@ -118,14 +118,16 @@ impl BranchTrainer<'_> {
             valid_rows: split.test.len(),
         };
         let Some(plan) = lora::plan(passes, workload, most_epochs, seed) else {
-            monitor.note("The time allowed was too short for fine-tuning (--time-limit).");
+            monitor
+                .note(message!("The time allowed was too short for fine-tuning ({}).", Setting::TimeLimit));
             return Ok(None);
         };
         if plan.train_rows < rows.len() {
-            monitor.note(format!(
-                "Fine-tuning takes {} of the {} examples. A longer --time-limit allows more.",
-                plan.train_rows,
-                rows.len()
+            monitor.note(message!(
+                "Fine-tuning takes {} of the {} examples. A longer {} allows more.",
+                plan.train_rows.to_string(),
+                rows.len().to_string(),
+                Setting::TimeLimit
             ));
         }
         let [train, valid] = [&rows[..plan.train_rows], &split.test[..plan.valid_rows]]

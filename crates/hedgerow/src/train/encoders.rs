@@ -15,7 +15,7 @@ use crate::fit::kernel::least_error;
 use crate::read::WordVectors;
 use crate::recipe::{EncoderPlan, EncoderSpec, Recipe, TextBackboneSpec};
 use crate::usable::Usable;
-use crate::{Dataset, Error, Input, Monitor, Result, backbones};
+use crate::{Dataset, Error, Input, Monitor, Result, Setting, backbones, message};
 
 /// The most multiplications for encoding all examples with the larger encoder: under two minutes on two cores.
 const LARGER_WORK: f64 = 7e13;
@@ -133,7 +133,10 @@ fn backbone_for<'a>(spec: &'a TextBackboneSpec, texts: &[&str], monitor: &Monito
         TextBackboneSpec::Named(name) => name,
         TextBackboneSpec::ByLanguage { english, .. } if backbones::is_english(texts) => english,
         TextBackboneSpec::ByLanguage { multilingual, .. } => {
-            monitor.note("The texts are not all English, so the multilingual backbone is used (--backbone).");
+            monitor.note(message!(
+                "The texts are not all English, so the multilingual backbone is used ({}).",
+                Setting::Backbone
+            ));
             multilingual
         }
     }

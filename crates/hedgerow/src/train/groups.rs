@@ -4,7 +4,7 @@ use hedgerow_core::data::{hash_group, labels_in};
 use hedgerow_core::neighbours::{Points, Tag};
 use rustc_hash::FxHashMap;
 
-use crate::{Example, Kind, Monitor, Task};
+use crate::{Example, Kind, Monitor, Setting, Task, message};
 
 /// Examples in time are left out in this many stretches, as neighbours in time would vouch for each other.
 const STRETCHES: usize = 20;
@@ -59,9 +59,11 @@ pub(super) fn group_slow_changes(examples: &[&Example], points: &mut Points, tas
         // In a file that is sorted by class, a stretch can hold the whole of one.
         let judged = points.can_be_judged(task, points.entries()).into_iter().filter(|it| *it).count();
         if 20 * judged >= 19 * points.len() {
-            monitor.note(
-                "Consecutive rows are much alike, so they are validated in stretches (--time, --group).",
-            );
+            monitor.note(message!(
+                "Consecutive rows are much alike, so they are validated in stretches ({}, {}).",
+                Setting::Time,
+                Setting::Group
+            ));
         } else {
             points.tags = ungrouped;
         }

@@ -17,7 +17,8 @@ use super::train_encoded;
 use crate::recipe::{BranchSpec, EncoderPlan, Recipe};
 use crate::usable::{Usable, check_weight, in_random_order, learnable};
 use crate::{
-    Dataset, Error, Example, Id, Input, Kind, Model, Monitor, Result, Target, Task, Text, TrainOptions,
+    Dataset, Error, Example, Id, Input, Kind, Model, Monitor, Result, Setting, Target, Task, Text,
+    TrainOptions, message,
 };
 
 /// An encoder that many machines share, for data that is too large for one to encode.
@@ -68,7 +69,11 @@ impl SharedEncoder {
     /// Fits an encoder to a random `sample` of data that has `total` examples.
     pub fn fit(sample: &Dataset, total: usize, options: &TrainOptions, monitor: &Monitor) -> Result<Self> {
         if !options.validation.is_empty() || options.time_limit.is_some() {
-            return Err(Error::usage("training on several machines takes no --valid and no --time-limit"));
+            return Err(Error::usage(message!(
+                "training on several machines takes no {} and no {}",
+                Setting::Validation,
+                Setting::TimeLimit
+            )));
         }
         let recipe = Recipe::new(sample, options)?;
         if matches!(recipe.encoders, EncoderPlan::Tunable { .. }) && sample.schema.kind == Kind::Image {
@@ -135,7 +140,7 @@ impl SharedEncoder {
             }
         }
         let mut bytes = Vec::new();
-        ciborium::into_writer(&part, &mut bytes).map_err(Error::data)?;
+        ciborium::into_writer(&part, &mut bytes).map_err(|cause| Error::data(cause.to_string()))?;
         Ok(bytes)
     }
 

@@ -1,7 +1,5 @@
 """The package's exceptions, one for each kind of error in the library."""
 
-import re
-
 
 class HedgerowError(Exception):
     """The base of all errors that hedgerow raises."""
@@ -40,28 +38,8 @@ _KINDS: dict[str, type[HedgerowError]] = {
     "Training": TrainingError,
 }
 
-_PARAMETERS = "kind|method|backbone|word-vectors|image-size|time-limit|augment|balance|epochs|depth|solver"
-_READ_OPTIONS = (
-    "input|target|id|group|time|task|label-separator|date-order|sheet|skip-bad-rows|"
-    "window|stride|horizon|flat"
-)
-_VALUES = "text|image|series|vector|class|multilabel|rating|blend|regional|idn|sfgan|none"
-_FLAG = re.compile(rf"(?<=[ (])--(?:({_PARAMETERS})|({_READ_OPTIONS}))\b(?: ({_VALUES})\b| '(.)')?")
-
-
-def in_python_terms(message: str) -> str:
-    """The message with the command's options spelled as parameters: `--kind text` as `kind="text"`."""
-
-    def spell(flag: re.Match[str]) -> str:
-        name, value = (flag[1] or flag[2]).replace("-", "_"), flag[3] or flag[4]
-        if flag[1]:
-            return f'{name}="{value}"' if value else f"`{name}`"
-        return f'read={{"{name}": "{value}"}}' if value else f'read["{name}"]'
-
-    return _FLAG.sub(spell, f" {message}")[1:]
-
 
 def from_library(kind: str, message: str, remedy: str | None) -> HedgerowError:
     """The exception for an error of the Rust library."""
     text = message if remedy is None else f"{message}\nhelp: {remedy}"
-    return _KINDS.get(kind, HedgerowError)(in_python_terms(text))
+    return _KINDS.get(kind, HedgerowError)(text)

@@ -7,7 +7,7 @@ import sys
 import time
 from typing import Any, Self
 
-from ._errors import UsageError, in_python_terms
+from ._errors import UsageError
 
 _LOG = logging.getLogger("hedgerow")
 # A call that is over within this many seconds shows no bar.
@@ -53,7 +53,7 @@ class Job:
     def note(self, note: str) -> None:
         if isinstance(self._bar, _TerminalBar):
             self._bar.clear()
-        note = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in in_python_terms(note))
+        note = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in note)
         self.notes.append(note)
         _LOG.log(logging.WARNING if self._verbose is None or self._verbose else logging.INFO, "%s", note)
 

@@ -14,7 +14,7 @@ use crate::names::{counted, listed, quoted};
 use crate::options::ReadOptions;
 use crate::source::Source;
 use crate::table::{Row, Table};
-use crate::{Error, Image, Input, Kind, Result, Schema, Task};
+use crate::{Error, Image, Input, Kind, Result, Schema, Task, message};
 
 /// A file, and its path from the folder given, with `/` on every system.
 struct Entry {
@@ -98,7 +98,7 @@ pub(super) fn read(folder: &Path, request: &Request) -> Result<Table> {
     let mut notes = Vec::new();
     let skipped = |names: &[String], why: &str| {
         (!names.is_empty())
-            .then(|| format!("Skipped {} {why}: {}.", counted(names.len(), "file"), listed(names)))
+            .then(|| message!("Skipped {} {why}: {}.", counted(names.len(), "file"), listed(names)))
     };
     notes.extend(skipped(&others, &format!("with no {kind} data")));
 
@@ -143,7 +143,7 @@ pub(super) fn read(folder: &Path, request: &Request) -> Result<Table> {
         if request.schema.is_none() && labels.iter().all(String::is_empty) {
             let whole = std::path::absolute(folder).unwrap_or_default();
             let class = whole.file_name().map_or("normal".into(), |name| name.to_string_lossy());
-            notes.push(format!(
+            notes.push(message!(
                 "There are no folders inside, so all files are of one class, {}.",
                 quoted(&class)
             ));

@@ -20,7 +20,7 @@ use super::header::Expected;
 use super::options::ReadOptions;
 use super::source::{Source, TextSource, io_error};
 use super::table::{Row, Table};
-use crate::{Error, Image, Input, Kind, Result, Schema};
+use crate::{Error, Image, Input, Kind, Result, Schema, message};
 
 /// What the file is wanted for.
 pub(super) struct Request<'a> {
@@ -75,7 +75,7 @@ fn text(text: TextSource, path: &Path, request: &Request) -> Result<Table> {
         _ if ts::starts(text.preview()) => ts::read(text.into_lines())?,
         _ => delimited::read(text, path, request)?,
     };
-    table.notes.extend(guessed.map(|encoding| format!("The file is not UTF-8, and is read as {encoding}.")));
+    table.notes.extend(guessed.map(|encoding| message!("The file is not UTF-8, and is read as {encoding}.")));
     Ok(Table { live, progress, ..table })
 }
 

@@ -10,7 +10,7 @@ use crate::limits::{self, ROW_BYTES};
 use crate::names::{fold, listed, quoted};
 use crate::source::io_error;
 use crate::table::{Row, Table};
-use crate::{Error, Result, header};
+use crate::{Error, Result, Setting, header, message};
 
 fn unreadable(cause: impl std::fmt::Display) -> Error {
     Error::data(format!("this is not a readable .xlsx workbook: {cause}"))
@@ -54,10 +54,11 @@ pub(super) fn read(file: File, request: &Request) -> Result<Table> {
     let length = rows.len() as u64;
     let mut table = header::settle(Table::sampled(Vec::new(), rows.into_iter()).of_length(length), &expected);
     if names.len() > 1 && asked.is_none() {
-        table.notes.push(format!(
-            "Read the sheet {}, of {}. To choose another, pass --sheet.",
+        table.notes.push(message!(
+            "Read the sheet {}, of {}. To choose another, pass {}.",
             quoted(name),
-            listed(&names)
+            listed(&names),
+            Setting::Sheet
         ));
     }
     Ok(table)

@@ -40,11 +40,11 @@ fn the_one_other_column_is_the_target() {
 #[test]
 fn spare_columns_are_never_used_unnoticed() {
     let content = table("id,split,V,A,text", |at| format!("r{at},train,{at}.5,2.5,the food was {at}"));
-    assert_file_refused(&content, &["\"id\", \"split\", \"V\", \"A\", \"text\"", "--target"]);
+    assert_file_refused(&content, &["\"id\", \"split\", \"V\", \"A\", \"text\"", "`target`"]);
     let data = read_with(&content, &options(|o| o.target = names("4,v"))).unwrap();
     assert_eq!((&data.schema.targets, &*targets(&data)[1]), (&names("A,V"), "[2.5, 1.5]"));
     assert_noted(&data, "Not used: \"split\"");
-    assert_file_refused(table("text,split", |at| format!("the food was {at},train")), &["--target"]);
+    assert_file_refused(table("text,split", |at| format!("the food was {at},train")), &["`target`"]);
     let features = table("id,fold,a,b,class", |at| format!("{at},{},0.{at},1.{at},{}", at % 5, at % 2));
     assert_noted(&assert_chosen(&features, Kind::Vector, Task::Class, "a,b", "class"), "\"fold\"");
 }
@@ -53,7 +53,7 @@ fn spare_columns_are_never_used_unnoticed() {
 fn several_texts_are_joined_only_when_asked() {
     let content =
         table("subject,story,label", |at| format!("about the order {at},it came late on day {at},x"));
-    assert_file_refused(&content, &["--input"]);
+    assert_file_refused(&content, &["`input`"]);
     let data = read_with(&content, &options(|o| o.input = names("subject,story"))).unwrap();
     assert_eq!(inputs(&data)[0], "about the order 0\n\nit came late on day 0");
     assert_refused(
@@ -65,10 +65,10 @@ fn several_texts_are_joined_only_when_asked() {
 #[test]
 fn whole_numbers_are_guessed_aloud() {
     let stars = table("text,stars", |at| format!("the food was {at},{}", at % 5 + 1));
-    assert_noted(&assert_chosen(&stars, Kind::Text, Task::Class, "text", "stars"), "--task rating");
+    assert_noted(&assert_chosen(&stars, Kind::Text, Task::Class, "text", "stars"), "`task = rating`");
     assert_eq!(targets(&read_with(&stars, &options(|o| o.task = Some(Task::Rating))).unwrap())[1], "[2.0]");
     let ages = table("text,age", |at| format!("the food was {at},{}", at + 18));
-    assert_noted(&assert_chosen(&ages, Kind::Text, Task::Rating, "text", "age"), "--task class");
+    assert_noted(&assert_chosen(&ages, Kind::Text, Task::Rating, "text", "age"), "`task = class`");
     assert_chosen(
         &table("text,label", |at| format!("the food was {at},{}", at % 30)),
         Kind::Text,
@@ -104,16 +104,16 @@ fn labels_joined_by_commas_are_asked_about() {
     let content = table("it starts with data\t3\tq0z", |at| {
         format!("the food was {at}\t{}\tk{at}x", if at == 7 { "4,27" } else { "4" })
     });
-    assert_file_refused(&content, &["line 9", "\"4,27\"", "--label-separator ','"]);
+    assert_file_refused(&content, &["line 9", "\"4,27\"", "`label_separator = ,`"]);
     let data = read_with(&content, &options(|o| o.label_separator = Some(','))).unwrap();
     assert_eq!((data.examples.len(), &*targets(&data)[8], &*ids(&data)[8]), (61, "27+4", "k7x"));
     assert_file_refused(
         "text,label\nso glad,\"joy, love\"\nwhat a day,joy\n",
-        &["--label-separator", "--task class"],
+        &["`label_separator = ,`", "`task = class`"],
     );
     let whole = read("text,label\nthe soup,\"Food, drink\"\nthe train,Travel\n");
     assert_eq!(targets(&whole), ["Food, drink", "Travel"]);
-    assert_noted(&whole, "--label-separator");
+    assert_noted(&whole, "`label_separator = ,`");
 }
 
 #[test]

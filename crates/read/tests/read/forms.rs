@@ -129,7 +129,7 @@ fn a_cut_binary_file_is_refused() {
 fn another_sheet_can_be_chosen() {
     let [book, ..] = binary_forms();
     assert_noted(&read(&book), "sheet \"s1\"");
-    assert_refused(read_with(&book, &options(|o| o.sheet = Some("s0".into()))), &["--target"]);
+    assert_refused(read_with(&book, &options(|o| o.sheet = Some("s0".into()))), &["`target`"]);
     assert_refused(
         read_with(&book, &options(|o| o.sheet = Some("x".into()))),
         &["no sheet \"x\"", "\"s0\", \"s1\""],

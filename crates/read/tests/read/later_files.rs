@@ -46,8 +46,8 @@ fn columns_are_matched_by_name() {
     let schema = read("a,b,label\n1,2,x\n3,4,y\n").schema;
     assert_eq!(rows_of("a", " B ,extra,a\n2,9,1\n", &schema), ["1: [1.0, 2.0]"]);
     assert_eq!(rows_of("a", "1,2\n3\n", &schema), ["1: [1.0, 2.0]", "2! line 2"]);
-    assert_refused(read_like("a,c,label\n1,2,x\n", &schema), &["\"b\" is missing", "--input"]);
-    assert_refused(read_like("a,b\n1,2\n", &schema), &["no target column \"label\"", "--target"]);
+    assert_refused(read_like("a,c,label\n1,2,x\n", &schema), &["\"b\" is missing", "`input`"]);
+    assert_refused(read_like("a,b\n1,2\n", &schema), &["no target column \"label\"", "`target`"]);
     let rated = read("text,joy,fear\nwhat a day,1.5,2.5\n").schema;
     assert_eq!(targets(&read_like("fear,text,joy\n2,what a night,1\n", &rated).unwrap()), ["[1.0, 2.0]"]);
 }
@@ -75,7 +75,7 @@ fn later_labels_are_read_as_in_training() {
     let schema = read_with(joined, &options(|o| o.label_separator = Some(';'))).unwrap().schema;
     let saved = serde_json::from_str(&serde_json::to_string(&schema).unwrap()).unwrap();
     assert_eq!(targets(&read_like(joined, &saved).unwrap()), ["a+b", "a"]);
-    assert_refused(read_like(joined, &read(joined.replace(';', "|")).schema), &["--label-separator"]);
+    assert_refused(read_like(joined, &read(joined.replace(';', "|")).schema), &["`label_separator = ;`"]);
 }
 
 /// Fails, rather than hangs, if `test` waits for input that never comes.

@@ -41,6 +41,6 @@ fn a_small_file_cannot_unpack_into_a_huge_table() {
     let recording = "x,label\n".to_owned() + &"1,a\n".repeat(70_000);
     assert_refused(
         read_with(recording, &options(|o| (o.window, o.stride) = (Some(35_000), Some(1)))),
-        &["limit", "--stride"],
+        &["limit", "`stride`"],
     );
 }

@@ -78,8 +78,8 @@ fn windows_are_labelled_by_what_follows_them() {
         ["flat", "flat", "decrease"]
     );
     assert_eq!(rows_of("a", prices(ISO), &data.schema).last().unwrap(), "2024-01-01: [[120.5, 90.0]]");
-    assert_file_refused(prices(ISO), &["--window and --horizon"]);
-    assert_refused(read_with(prices(ISO), &options(|o| o.horizon = Some(1))), &["need --window"]);
+    assert_file_refused(prices(ISO), &["`window` and `horizon`"]);
+    assert_refused(read_with(prices(ISO), &options(|o| o.horizon = Some(1))), &["need `window`"]);
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn dates_read_the_same_in_any_spelling_and_order() {
     assert_eq!(read_with(lines.join("\n"), &trend()).unwrap().examples, clean.examples);
 
     let open = prices(["01/01/2023", "01/04/2023", "01/07/2023", "01/10/2023", "01/01/2024"]);
-    assert_refused(read_with(&open, &trend()), &["line 3", "01/04/2023", "--date-order"]);
+    assert_refused(read_with(&open, &trend()), &["line 3", "01/04/2023", "`date_order = dmy`"]);
     assert_eq!(
         read_with(&open, &ReadOptions { date_order: Some(DateOrder::Dmy), ..trend() }).unwrap().examples,
         clean.examples

@@ -10,7 +10,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
         ["Well, the café was closed", "A quiet room with a view", "The soup came cold"]
     );
     assert_eq!(targets(&clean), ["bad", "good", "bad"]);
-    assert_eq!(clean.notes, [""; 0]);
+    assert_eq!(clean.notes, []);
     let with = |delimiter: &str| CLEAN.replace(", ", "~").replace(',', delimiter).replace('~', ", ");
     let variants = [
         with(";"),
@@ -57,7 +57,7 @@ fn a_damaged_line_is_named_and_does_not_garble_the_rest() {
         "晚上下雨了,b\r\n".as_bytes(),
     ]
     .concat();
-    assert_file_refused(&content, &["data.csv, line 5", "UTF-8", "--skip-bad-rows"]);
+    assert_file_refused(&content, &["data.csv, line 5", "UTF-8", "`skip_bad_rows`"]);
     let rest = read_with(&content, &options(|o| o.skip_bad_rows = true)).unwrap();
     assert_eq!(inputs(&rest), ["今天天氣很好", "我們去公園", "晚上下雨了"]);
     assert_noted(&rest, "1 unreadable row");

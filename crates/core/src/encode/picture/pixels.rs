@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Colour, decode, scale};
 use crate::encode::{Features, Layout, TokenValues, Tokens};
-use crate::{Error, Image, Result};
+use crate::{Error, Image, Result, Setting, message};
 
 /// The longer side, unless the user sets it. Networks that learn from scratch gain little from more.
 const DEFAULT_SIDE: usize = 32;
@@ -29,8 +29,10 @@ impl Pixels {
     /// The longer side becomes `size`. Without one, small pictures stay as they are and others shrink to 32.
     pub fn fit(images: &[&Image], size: Option<usize>) -> Result<Self> {
         if let Some(size) = size.filter(|size| !(1..=LARGEST_SIDE.into()).contains(size)) {
-            let message =
-                format!("with no backbone, --image-size {size} is not between 1 and {LARGEST_SIDE}");
+            let message = message!(
+                "with no backbone, {} is not between 1 and {LARGEST_SIDE}",
+                Setting::ImageSize.is(size)
+            );
             return Err(Error::usage(message));
         }
         let sample = images.par_iter().step_by(images.len().div_ceil(SAMPLE).max(1));
