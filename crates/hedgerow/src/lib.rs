@@ -71,8 +71,8 @@ pub use augment::Augment;
 pub use fit::Epoch;
 pub use fit::idn::Solver;
 pub use hedgerow_core::data::{
-    Answer, Break, Error, ErrorKind, Example, Id, Image, Input, Kind, Mention, Message, Named, Prediction,
-    Result, Series, Setting, Stated, Target, Task, Text,
+    Answer, Break, Error, ErrorKind, Example, Id, Image, Input, Kind, Line, Mention, Message, Named,
+    Prediction, Result, Series, Setting, Stated, Target, Task, Text,
 };
 pub use hedgerow_core::explain::{Content, Examples, Explanation, Neighbour, Passage, Place, Region};
 pub use hedgerow_core::message;

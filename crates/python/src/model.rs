@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
-use hedgerow::{Error, Examples, Result, Setting, Task, message};
+use hedgerow::{Error, Examples, Line, Result, Setting, Task, message};
 use pyo3::prelude::*;
 use pyo3::sync::RwLockExt;
 use pyo3::types::{PyBytes, PyType};
 
 use crate::data::Data;
 use crate::job::{Job, Work, raise, to_json};
-use crate::predictions::{Line, Predictions};
+use crate::predictions::Predictions;
 use crate::settings::Settings;
 
 #[pyclass(frozen, module = "hedgerow._native")]

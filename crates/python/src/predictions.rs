@@ -1,10 +1,9 @@
 //! The answers for many inputs, to be taken as arrays or as JSON.
 
 use bytemuck::Pod;
-use hedgerow::{Answer, Id, Input, Kind, Model, Prediction, Result};
+use hedgerow::{Answer, Id, Input, Kind, Line, Model, Prediction, Result};
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
-use serde::Serialize;
 
 use crate::data::Row;
 use crate::job::{Work, to_json};
@@ -16,22 +15,6 @@ pub struct Predictions {
     outputs: usize,
 }
 
-/// A line of `hedgerow predict --json` or `hedgerow explain --json`.
-#[derive(Serialize)]
-pub struct Line<'a, T> {
-    id: &'a Id,
-    #[serde(flatten)]
-    answer: Option<&'a T>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
-}
-
-impl<'a, T> Line<'a, T> {
-    pub fn new(id: &'a Id, outcome: Result<&'a T, &hedgerow::Error>) -> Self {
-        Self { id, answer: outcome.ok(), error: outcome.err().map(ToString::to_string) }
-    }
-}
-
 /// How many inputs to take between looks for Ctrl-C.
 pub fn batch_size(model: &Model) -> usize {
     if model.schema().kind == Kind::Image { 64 } else { 2048 }
@@ -39,6 +22,8 @@ pub fn batch_size(model: &Model) -> usize {
 
 impl Predictions {
     pub fn new(model: &Model, given: &[Row], min_confidence: Option<f32>, work: &Work) -> Result<Self> {
+        min_confidence
+            .map_or(Ok(()), |least| Prediction::check_min_confidence(least, model.schema().task))?;
         let mut rows: Vec<(Id, Result<Prediction>)> = Vec::with_capacity(given.len());
         work.in_batches("Predicting", (given, batch_size(model)), |batch| {
             let inputs: Vec<&Input> = batch.iter().flatten().map(|example| &example.input).collect();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use hedgerow::{Answer, Image, Input, Kind, Prediction, Task};
+use hedgerow::{Answer, Image, Input, Kind, Line, Prediction};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -41,13 +41,6 @@ struct Score<'a> {
     score: f32,
 }
 
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Line {
-    Answered(Prediction),
-    Failed { error: String },
-}
-
 /// `POST /predict`.
 pub(crate) async fn scores(State(app): State<Arc<App>>, request: Request) -> Outcome {
     let (fields, picture, room): (ScoresRequest, _, _) = read(&app, request).await?;
@@ -63,12 +56,7 @@ pub(crate) async fn scores(State(app): State<Arc<App>>, request: Request) -> Out
 /// `POST /predict/full`.
 pub(crate) async fn full(State(app): State<Arc<App>>, request: Request) -> Outcome {
     let (fields, picture, room): (FullRequest, _, _) = read(&app, request).await?;
-    if fields
-        .min_confidence
-        .is_some_and(|least| !(0.0..=1.0).contains(&least) || app.schema.task == Task::Rating)
-    {
-        return Err(Failure::invalid("`min_confidence` is a number from 0 to 1, and not for ratings"));
-    }
+    fields.min_confidence.map_or(Ok(()), |least| Prediction::check_min_confidence(least, app.schema.task))?;
     let Inputs { items, is_list } = inputs(&app, fields.inputs, picture)?;
     let mut predictions = app.queue.predict(items, room).await?;
     if let Some(least) = fields.min_confidence {
@@ -77,10 +65,7 @@ pub(crate) async fn full(State(app): State<Arc<App>>, request: Request) -> Outco
     if !is_list {
         return Ok(json(&predictions.remove(0)?));
     }
-    let line = |outcome: hedgerow::Result<_>| {
-        outcome.map_or_else(|error| Line::Failed { error: error.to_string() }, Line::Answered)
-    };
-    Ok(json(&Vec::from_iter(predictions.into_iter().map(line))))
+    Ok(json(&Vec::from_iter(predictions.iter().map(|outcome| Line::new(None, outcome.as_ref())))))
 }
 
 /// `POST /explain`.

@@ -7,14 +7,14 @@ use std::path::PathBuf;
 use console::{Color, style, truncate_str};
 use hedgerow::read::{ReadOptions, Rows};
 use hedgerow::{
-    Content, Error, Example, Examples, Explanation, Id, Input, Kind, Model, Observer, Passage, Target,
+    Content, Error, Example, Examples, Explanation, Id, Input, Kind, Line, Model, Observer, Passage, Target,
 };
 use rayon::prelude::*;
 
 use crate::Context;
 use crate::options::ReadArguments;
 use crate::report::{Explanations, ReportArguments};
-use crate::show::{Line, Records, count, printable};
+use crate::show::{Records, count, printable};
 use crate::stream::{Row, for_each_batch};
 
 /// How many regions a row of CSV or a terminal lists.
@@ -125,7 +125,8 @@ pub fn index_examples(paths: &[PathBuf], model: &Model) -> hedgerow::Result<Exam
 fn cells(line: &Line<Explanation>) -> Vec<String> {
     let Some(it) = line.answer else {
         let mut cells = vec![String::new(); 7];
-        (cells[0], cells[6]) = (line.id.to_string(), line.error.clone().unwrap_or_default());
+        (cells[0], cells[6]) =
+            (line.id.map(Id::to_string).unwrap_or_default(), line.error.clone().unwrap_or_default());
         return cells;
     };
     let regions =
@@ -137,7 +138,7 @@ fn cells(line: &Line<Explanation>) -> Vec<String> {
         format!("{name} [{}]{text} ({:+.2})", it.taught, it.weight)
     });
     vec![
-        line.id.to_string(),
+        line.id.map(Id::to_string).unwrap_or_default(),
         it.prediction.summary(),
         format!("{:.4}", it.prediction.familiarity),
         it.explained.clone(),

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use hedgerow::{Answer, Error, Example, Id, Input, Model, Observer, Prediction, Target, Task};
+use hedgerow::{Answer, Error, Example, Id, Input, Line, Model, Observer, Prediction, Target, Task};
 use rayon::prelude::*;
 
-use crate::options::{ReadArguments, probability};
-use crate::show::{Cells, Line, Page, Records, count};
+use crate::options::ReadArguments;
+use crate::show::{Cells, Page, Records, count};
 use crate::stream::{Row, for_each_batch};
 use crate::{Context, masks};
 
@@ -24,7 +24,7 @@ pub struct Predict {
     #[arg(long, conflicts_with = "data", allow_hyphen_values = true)]
     text: Vec<String>,
     /// Give no label below this confidence, or for an unfamiliar input
-    #[arg(long, value_name = "P", value_parser = probability)]
+    #[arg(long, value_name = "P")]
     min_confidence: Option<f32>,
     /// Leave the score of each class out of CSV
     #[arg(long)]
@@ -55,11 +55,8 @@ impl Predict {
             }
             (None, None) => {}
         }
-        if self.min_confidence.is_some() && model.schema().task == Task::Rating {
-            return Err(Error::usage("ratings have no confidence")
-                .with_help("drop --min-confidence, and use the intervals")
-                .into());
-        }
+        self.min_confidence
+            .map_or(Ok(()), |least| Prediction::check_min_confidence(least, model.schema().task))?;
         let columns = Columns::new(&model, self.brief, Records::go_to_a_terminal(context));
         let mut records = Records::new(&columns.header, context)?;
         let mut failures = 0;
@@ -157,7 +154,7 @@ impl Columns {
     }
 
     fn fill(&self, line: &Line<Prediction>, cells: &mut Cells) {
-        cells.id(line.id);
+        line.id.inspect(|id| cells.id(id));
         let Some(prediction) = line.answer else {
             (2..if self.is_table { 0 } else { self.header.len() }).for_each(|_| cells.text(""));
             return cells.text(line.error.as_deref().unwrap_or_default());

@@ -20,14 +20,6 @@ pub fn flag(option: &Mention) -> String {
     }
 }
 
-/// Parses a number from 0 to 1.
-pub fn probability(text: &str) -> Result<f32, String> {
-    text.parse()
-        .ok()
-        .filter(|value| (0.0..=1.0).contains(value))
-        .ok_or_else(|| "not a number from 0 to 1".into())
-}
-
 /// A parser for an enum of the library that lists its values in the help.
 macro_rules! one_of {
     ($choice:ty: $($name:literal),+) => {{

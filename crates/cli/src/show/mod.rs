@@ -13,7 +13,7 @@ use std::io::{self, Write};
 pub use cells::Cells;
 pub use evaluation::{evaluation, headline};
 pub use progress::Progress;
-pub use records::{Line, Page, Records, write_json};
+pub use records::{Page, Records, write_json};
 pub use summary::{count, dataset_summary};
 pub use table::Table;
 

@@ -2,7 +2,6 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use hedgerow::Id;
 use serde::Serialize;
 
 use super::{Cells, Table};
@@ -83,22 +82,6 @@ impl<'a> Records<'a> {
             }
         }
         self.table.as_mut().map_or(Ok(()), |table| write(table.take().as_bytes()))
-    }
-}
-
-/// A line of JSON output: an answer for one row, or why there is none.
-#[derive(Serialize)]
-pub struct Line<'a, T> {
-    pub id: &'a Id,
-    #[serde(flatten)]
-    pub answer: Option<&'a T>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-}
-
-impl<'a, T> Line<'a, T> {
-    pub fn new(id: &'a Id, outcome: Result<&'a T, &hedgerow::Error>) -> Self {
-        Self { id, answer: outcome.ok(), error: outcome.err().map(ToString::to_string) }
     }
 }
 

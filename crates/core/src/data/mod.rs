@@ -3,6 +3,7 @@
 mod error;
 mod example;
 mod identity;
+mod line;
 mod message;
 mod outputs;
 mod prediction;
@@ -12,6 +13,7 @@ mod stated;
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::example::{Break, Example, Id, Image, Input, Kind, Series, Target, Task, Text};
 pub use self::identity::{Identity, hash_group, shuffled};
+pub use self::line::Line;
 pub use self::message::{Draft, Mention, Message, Setting};
 pub use self::outputs::{MOST_CLASSES, Outputs, Scale, labels_in};
 pub use self::prediction::{Answer, Named, Prediction, UNFAMILIAR};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
-use crate::Target;
+use crate::{Error, Result, Setting, Target, Task, message};
 
 /// Below this familiarity an input counts as unfamiliar.
 pub const UNFAMILIAR: f32 = 0.05;
@@ -62,6 +62,21 @@ impl Prediction {
             Answer::Class { scores, .. } | Answer::Labels { scores, .. } => scores,
             Answer::Ratings { ratings, .. } => ratings,
         }
+    }
+
+    /// Fails unless the predictions for `task` can [abstain below](Self::abstain_below) `confidence`.
+    pub fn check_min_confidence(confidence: f32, task: Task) -> Result<()> {
+        if task == Task::Rating {
+            return Err(Error::usage("ratings have no confidence")
+                .with_help(message!("drop {}, and use the intervals", Setting::MinConfidence)));
+        }
+        if !(0.0..=1.0).contains(&confidence) {
+            return Err(Error::usage(message!(
+                "{} takes a number from 0 to 1, not {confidence}",
+                Setting::MinConfidence
+            )));
+        }
+        Ok(())
     }
 
     /// Withholds labels that score below `confidence`, and all labels if the input is unfamiliar.

@@ -88,11 +88,6 @@ def matrix_columns(schema: Mapping[str, Any]) -> Sequence[str]:
     return names if schema.get("task") == "multilabel" and len(names) > 1 else ()
 
 
-def check_min_confidence(min_confidence: float | None, rates: bool) -> None:
-    if min_confidence is not None and (rates or not 0 <= min_confidence <= 1):
-        raise UsageError("min_confidence is a number from 0 to 1, and ratings have none")
-
-
 def weights(sample_weight: Any) -> list[float]:
     array = floats(as_array(sample_weight, "sample_weight").tolist(), "sample_weight")
     if array.ndim != 1:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from . import _native, _sklearn
 from ._columns import column_names
-from ._data import Data, Reader, check_min_confidence
+from ._data import Data, Reader
 from ._errors import DataError, HedgerowError
 from ._evidence import Explanation, Explanations, Watcher
 from ._job import Job
@@ -106,7 +106,6 @@ class Estimator(_sklearn.BaseEstimator):
         An input that cannot be read gets `{"id", "error"}` and the rest go on. With `min_confidence`, labels
         that score less are withheld, and so are all labels of an unfamiliar input.
         """
-        check_min_confidence(min_confidence, "rating" in self._TASKS)
         with self._job() as job:
             predictions = self._fitted().predict(self._inputs(X), min_confidence, job)
         return [self._typed(record) for record in json.loads(predictions.to_json())]

@@ -19,7 +19,7 @@ from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
 
 from . import _native
-from ._data import Data, Reader, check_min_confidence
+from ._data import Data, Reader
 from ._errors import UsageError
 from ._job import Job
 from ._labels import typed
@@ -62,7 +62,6 @@ def predict(
     """
     native = _native.Model.load(model, Job()) if isinstance(model, str | os.PathLike) else model._fitted()
     schema, outputs = json.loads(native.schema()), native.outputs()
-    check_min_confidence(min_confidence, schema["task"] == "rating")
     columns = _columns(frame, schema["inputs"] if inputs is None else inputs, "inputs")
     if output in frame.columns:
         raise UsageError(f"there is a column {output!r} already\nhelp: name another with `output`")
@@ -76,7 +75,7 @@ def predict(
             predictions = model.predict(data, min_confidence, Job(verbose=False))
             yield batch.append_column(output, _to_arrow(predictions, reader))
 
-    no_predictions = native.predict(reader.inputs([]), None, Job())
+    no_predictions = native.predict(reader.inputs([]), min_confidence, Job())
     new = StructField(output, from_arrow_type(_to_arrow(no_predictions, reader).type))
     return frame.mapInArrow(score, StructType([*frame.schema.fields, new]))
 
