@@ -7,11 +7,11 @@ mod masks;
 mod options;
 mod report;
 mod show;
+mod signals;
 mod stream;
 mod update;
 
 use std::ffi::OsString;
-use std::io;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
@@ -63,7 +63,7 @@ pub fn run(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
 
 fn report(error: &anyhow::Error) -> u8 {
     // As with `| head`: the reader has all that it wants.
-    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+    if show::is_closed_pipe(error) {
         return 0;
     }
     let ours = error.downcast_ref::<hedgerow::Error>().map(|error| error.clone().spelled(options::flag));

@@ -1,6 +1,7 @@
 //! Rows in batches, for commands that answer as they read.
 
-use std::sync::mpsc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use hedgerow::read::{RowError, Rows};
 use hedgerow::{Example, Input, Kind, Observer};
@@ -10,8 +11,11 @@ use crate::Context;
 /// A row, or why it could not be read.
 pub type Row = Result<Example, RowError>;
 
+/// How often a command gets a turn while its pipe is silent.
+const HEARTBEAT: Duration = Duration::from_millis(100);
+
 /// Calls `handle` with each batch of `rows`, while a progress bar named `stage` follows the file. From a
-/// pipe, a batch is whatever has arrived, so that no row waits for later ones.
+/// pipe, a batch is whatever has arrived, so that no row waits for later ones. It is empty if nothing has.
 pub fn for_each_batch(
     mut rows: Rows,
     (kind, stage): (Kind, &str),
@@ -25,9 +29,13 @@ pub fn for_each_batch(
         let (sender, receiver) = mpsc::sync_channel(size);
         // Never joined: after an error it may be waiting on a pipe that stays silent.
         std::thread::spawn(move || rows.try_for_each(|row| sender.send(row).ok()));
-        return receiver
-            .iter()
-            .try_for_each(|first| handle(take([first].into_iter().chain(receiver.try_iter()), size)));
+        loop {
+            match receiver.recv_timeout(HEARTBEAT) {
+                Ok(first) => handle(take([first].into_iter().chain(receiver.try_iter()), size))?,
+                Err(RecvTimeoutError::Timeout) => handle(Vec::new())?,
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            }
+        }
     }
     context.progress.stage(stage, BAR_STEPS);
     let (read, mut batch) = (rows.progress(), take(&mut rows, size));

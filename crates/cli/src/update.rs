@@ -22,9 +22,13 @@ enum Destination {
 impl Update {
     /// Opens `source`, to be saved at `output` or else in place.
     pub fn open(source: &Path, output: Option<&Path>, context: &Context) -> Result<Self> {
-        if let Some(output) =
-            output.filter(|output| !same_file::is_same_file(source, output).unwrap_or(false))
-        {
+        // Paths are compared, not files: a hard link is another name, and a save replaces only the name given.
+        let is_source = |output: &Path| {
+            output
+                .canonicalize()
+                .is_ok_and(|output| source.canonicalize().is_ok_and(|source| source == output))
+        };
+        if let Some(output) = output.filter(|output| !is_source(output)) {
             Model::check_destination(output)?;
             return Ok(Self { model: Model::load(source)?, destination: Destination::Other(output.into()) });
         }

@@ -1,19 +1,25 @@
 //! `hedgerow watch`.
 
-use std::path::PathBuf;
+use std::fmt;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use hedgerow::{Alarm, Error, Model, WatchOptions, WatchSummary, Watcher};
+use hedgerow::{Alarm, Error, ErrorKind, Example, Model, WatchOptions, WatchSummary, Watcher};
 
 use crate::options::ReadArguments;
-use crate::report::{self, Alarms, ReportArguments};
+use crate::report::{self, Alarms, Report, ReportArguments};
 use crate::show::{count, printable};
-use crate::stream::for_each_batch;
+use crate::signals::StopSignal;
+use crate::stream::{Row, for_each_batch};
 use crate::update::Update;
 use crate::{Context, show};
 
-/// An endless stream is only ever ended by a signal, so what was learned is saved along the way.
+/// A crash costs a busy stream no more than this.
 const SAVE_EVERY: Duration = Duration::from_secs(60);
+/// A stream that has been silent for this long has time for a save, and may stay silent for hours.
+const SAVE_AFTER_QUIET: Duration = Duration::from_secs(2);
+/// A signal is heeded after at most so many rows, which is still enough to fill all cores.
+const ROWS_AT_ONCE: usize = 512;
 
 #[derive(clap::Args)]
 pub struct Watch {
@@ -24,7 +30,7 @@ pub struct Watch {
     /// Learn each labelled row after predicting it, and let outdated examples go after a shift
     #[arg(long)]
     adapt: bool,
-    /// Where to save the adapted model, every minute and at the end
+    /// Where to save the adapted model, every minute, in pauses and at the end
     #[arg(short, long, value_name = "MODEL2", requires = "adapt")]
     output: Option<PathBuf>,
     /// Labels come in batches of this many rows
@@ -39,42 +45,36 @@ pub struct Watch {
 impl Watch {
     pub fn run(self, context: &Context) -> anyhow::Result<()> {
         let report = self.report.open([&self.model, &self.data].into_iter().chain(&self.output))?;
-        let mut update = match &self.output {
+        let update = match &self.output {
             Some(output) => Update::open(&self.model, Some(output), context)?,
             None => Update::unsaved(Model::load(&self.model)?),
         };
-        let mut watcher = Watcher::new(&update.model, WatchOptions { adapt: self.adapt, delay: self.delay })?;
+        let watcher = Watcher::new(&update.model, WatchOptions { adapt: self.adapt, delay: self.delay })?;
         let (rows, kind) = (self.read.rows(&self.data, &update.model)?, update.model.schema().kind);
-        let (mut saved, mut alarms) = (Instant::now(), Alarms::default());
-        for_each_batch(rows, (kind, "Watching"), context, |batch| {
-            let earlier_alarms = watcher.summary().alarms;
-            let mut batch = batch.into_iter().peekable();
-            while batch.peek().is_some() {
-                let readable: Vec<_> =
-                    std::iter::from_fn(|| batch.next_if(Result::is_ok)).flatten().collect();
-                for alarm in watcher.observe(&mut update.model, &readable, &context.monitor)? {
-                    context.progress.beside(|| show::result(context.json, &alarm, || describe(&alarm)))?;
-                    alarms.push(alarm);
-                }
-                if let Some(Err(bad)) = batch.next() {
-                    watcher.skip(&bad.id, &bad.error, &context.monitor);
-                }
+        let is_live = rows.is_live();
+        let mut session = Session {
+            data: &self.data,
+            context,
+            stop: StopSignal::catch()?,
+            needs_reader: is_live || (self.output.is_none() && report.is_none()),
+            update,
+            watcher,
+            report,
+            alarms: Alarms::default(),
+            last_rows: Instant::now(),
+            saved: Checkpoint { at: Instant::now(), rows: 0, changes: None },
+        };
+        let ending = for_each_batch(rows, (kind, "Watching"), context, |batch| session.take(batch));
+        // However the stream ended, what came before counts.
+        let summary = session.finish()?;
+        match ending {
+            Err(error) if error.is::<Stopped>() && is_live => {}
+            Err(error) if error.is::<Stopped>() => {
+                let rows = count(summary.rows as usize, "row", "rows");
+                let message = format!("stopped after {rows}, before the end of the data");
+                return Err(Error::new(ErrorKind::Interrupted, message).into());
             }
-            if let Some(report) = &report
-                && (watcher.summary().alarms > earlier_alarms || saved.elapsed() >= SAVE_EVERY)
-            {
-                report.refresh(&alarms.page(&self.data, watcher.summary()))?;
-            }
-            if saved.elapsed() >= SAVE_EVERY {
-                update.save(context)?;
-                saved = Instant::now();
-            }
-            Ok(())
-        })?;
-        let summary = watcher.finish(&mut update.model, &context.monitor)?;
-        update.save(context)?;
-        if let Some(report) = report {
-            report.write(&alarms.page(&self.data, &summary), context)?;
+            ending => ending?,
         }
         show::result(context.json, &summary, || summarise(&summary, self.adapt))?;
         if summary.skipped > 0 {
@@ -85,6 +85,103 @@ impl Watch {
             .into());
         }
         Ok(())
+    }
+}
+
+/// A signal has ended the stream.
+#[derive(Debug)]
+struct Stopped;
+
+impl fmt::Display for Stopped {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("stopped by a signal")
+    }
+}
+
+/// A stream that is being watched, and the files that it goes to.
+struct Session<'a> {
+    data: &'a Path,
+    context: &'a Context,
+    stop: StopSignal,
+    /// Whether to end once nobody reads the alarms. If a file's results are to be saved, all its rows are wanted.
+    needs_reader: bool,
+    update: Update,
+    watcher: Watcher,
+    report: Option<Report>,
+    alarms: Alarms,
+    last_rows: Instant,
+    saved: Checkpoint,
+}
+
+/// How far the stream had come at the last save.
+struct Checkpoint {
+    at: Instant,
+    rows: u64,
+    /// How many examples had been learned or let go. `None` until the model is first saved.
+    changes: Option<usize>,
+}
+
+impl Session<'_> {
+    fn take(&mut self, batch: Vec<Row>) -> anyhow::Result<()> {
+        let earlier_alarms = self.watcher.summary().alarms;
+        let mut batch = batch.into_iter().peekable();
+        while batch.peek().is_some() && !self.stop.has_come() {
+            let readable = std::iter::from_fn(|| batch.next_if(Result::is_ok)).flatten();
+            self.observe(&Vec::from_iter(readable.take(ROWS_AT_ONCE)))?;
+            if let Some(Err(bad)) = batch.next_if(Result::is_err) {
+                self.watcher.skip(&bad.id, &bad.error, &self.context.monitor);
+            }
+            self.last_rows = Instant::now();
+        }
+        if self.stop.has_come() {
+            anyhow::bail!(Stopped);
+        }
+        let is_due = self.last_rows.elapsed() >= SAVE_AFTER_QUIET || self.saved.at.elapsed() >= SAVE_EVERY;
+        if is_due && self.watcher.summary().rows > self.saved.rows {
+            self.save()?;
+        } else if self.watcher.summary().alarms > earlier_alarms {
+            self.refresh_report()?;
+        }
+        Ok(())
+    }
+
+    fn observe(&mut self, examples: &[Example]) -> anyhow::Result<()> {
+        let Context { json, progress, monitor } = self.context;
+        let mut shown = Ok(());
+        for alarm in self.watcher.observe(&mut self.update.model, examples, monitor)? {
+            shown = shown.and_then(|()| progress.beside(|| show::result(*json, &alarm, || describe(&alarm))));
+            self.alarms.push(alarm);
+        }
+        match shown {
+            Err(error) if show::is_closed_pipe(&error) && !self.needs_reader => Ok(()),
+            shown => shown,
+        }
+    }
+
+    fn save(&mut self) -> hedgerow::Result<()> {
+        let summary = self.watcher.summary();
+        let changes = Some(summary.learned + summary.forgotten);
+        if changes != self.saved.changes {
+            self.update.save(self.context)?;
+        }
+        self.saved = Checkpoint { at: Instant::now(), rows: summary.rows, changes };
+        self.refresh_report()
+    }
+
+    fn refresh_report(&self) -> hedgerow::Result<()> {
+        let page = || self.alarms.page(self.data, self.watcher.summary());
+        self.report.as_ref().map_or(Ok(()), |report| report.refresh(&page()))
+    }
+
+    /// Learns the rows that still wait, and saves. A step that fails does not keep the others from running.
+    fn finish(self) -> hedgerow::Result<WatchSummary> {
+        let Self { data, context, mut update, watcher, report, alarms, .. } = self;
+        let so_far = watcher.summary().clone();
+        let finished = watcher.finish(&mut update.model, &context.monitor);
+        let saved = update.save(context);
+        let page = || alarms.page(data, finished.as_ref().unwrap_or(&so_far));
+        let written = report.map_or(Ok(()), |report| report.write(&page(), context));
+        saved.and(written).and(finished)
     }
 }
 

@@ -16,7 +16,7 @@ mod watch;
 pub use self::audit::audit;
 pub use self::evaluation::{crossval, evaluate, train};
 pub use self::explanations::Explanations;
-pub use self::file::ReportArguments;
+pub use self::file::{Report, ReportArguments};
 pub use self::mistakes::Judged;
 use self::page::Page;
 pub use self::watch::{Alarms, change};

@@ -1,5 +1,8 @@
 //! Drives the real binary through the everyday commands.
 
+#[cfg(unix)]
+mod saving;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
@@ -139,7 +142,7 @@ fn faults_name_their_file_and_remedy() {
     desk.write("rated.csv", "text,valence\ngood film,3.5\nbad film,1.5\nodd film,lots\nfine film,2.5\n");
     desk.fails("train rated.csv -o m --task rating", 1, &["rated.csv, line 4", "lots", "help:"]);
     desk.fails("train data.csv -o m --target mood", 1, &["data.csv", "mood", "help:"]);
-    desk.fails("train data.csv -o m", 1, &["--backbone none", "--backbone DIR"]);
+    desk.fails("train data.csv -o m", 1, &["--backbone none", "give --backbone a copy"]);
     desk.fails("train data.csv -o m --method magic", 2, &["blend"]);
     desk.fails("predict data.csv model", 1, &["data.csv", "not a hedgerow model"]);
 
