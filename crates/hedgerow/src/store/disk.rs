@@ -1,13 +1,14 @@
 //! Reads, locks and atomically replaces model files.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hedgerow_core::format;
 use memmap2::Mmap;
 
+use super::access;
 use crate::{Error, ErrorKind, Monitor, Result};
 
 /// The bytes of the file at `path`.
@@ -21,6 +22,22 @@ pub(crate) fn map(path: &Path) -> Result<Mmap> {
     // SAFETY: hedgerow never changes a model file in place, and the map is dropped once it is decoded.
     let mapped = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
     mapped.map_err(|cause| Error::io(path, cause).with_help(help))
+}
+
+/// The checksum that the file at `path` ends with, or `None` if it is gone or too short for one.
+pub(crate) fn checksum(path: &Path) -> Result<Option<u64>> {
+    let mut last = [0; size_of::<u64>()];
+    let read = File::open(path).and_then(|mut file| {
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(last.len() as u64)))?;
+        file.read_exact(&mut last)
+    });
+    match read {
+        Ok(()) => Ok(Some(u64::from_le_bytes(last))),
+        Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::UnexpectedEof) => {
+            Ok(None)
+        }
+        Err(cause) => Err(Error::io(path, cause)),
+    }
 }
 
 /// Fails unless saving to `path` can work and would replace nothing but a model.
@@ -61,9 +78,15 @@ enum Step {
 }
 
 /// Makes `bytes` the content of `path`. At every moment the path holds the old or the new content, whole.
-pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+///
+/// `may_replace` is asked last thing before the old content goes.
+pub(crate) fn replace(path: &Path, may_replace: impl Fn() -> bool, bytes: &[u8]) -> Result<()> {
     check_destination(path)?;
-    replace_in_steps(&resolve(path), bytes, |_| Ok(())).map_err(|cause| {
+    let before = |step| match step {
+        Step::Rename if !may_replace() => Err(io::Error::other("another program has changed the file")),
+        _ => Ok(()),
+    };
+    replace_in_steps(&resolve(path), bytes, before).map_err(|cause| {
         Error::io(path, format!("cannot save the model: {cause}"))
             .with_help("check the free space on the disk")
     })
@@ -71,13 +94,12 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
 
 fn replace_in_steps(path: &Path, bytes: &[u8], before: impl Fn(Step) -> io::Result<()>) -> io::Result<()> {
     before(Step::Create)?;
-    // Opened like any new file, so that it gets the usual permissions and not a temporary file's.
-    let mut draft = tempfile::Builder::new()
-        .prefix(".hedgerow-")
-        .make_in(folder_of(path), |path| File::create_new(path))?;
-    if let Ok(old) = fs::metadata(path) {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
+    let old = fs::metadata(path).ok();
+    // A first version is opened like any new file, so that it gets the usual permissions.
+    let mut options = if old.is_some() { access::private() } else { File::options() };
+    let create = |path: &Path| options.write(true).create_new(true).open(path);
+    let mut draft = tempfile::Builder::new().prefix(".hedgerow-").make_in(folder_of(path), create)?;
+    old.map_or(Ok(()), |old| access::copy(&old, draft.as_file(), false))?;
     before(Step::Write)?;
     draft.as_file_mut().write_all(bytes)?;
     before(Step::Flush)?;
@@ -118,7 +140,9 @@ impl Lock {
         let failed = |cause: io::Error| Error::io(model, format!("cannot lock the model: {cause}"));
         let mut announced = false;
         loop {
-            let file = File::options().append(true).create(true).open(&path).map_err(failed)?;
+            // A lock file that another user left behind can be locked without the right to write to it.
+            let opened = File::options().append(true).create(true).open(&path);
+            let file = opened.or_else(|cause| File::open(&path).map_err(|_| failed(cause)))?;
             match file.try_lock() {
                 // The last holder removes the file, perhaps just after it was opened here.
                 Ok(()) if is_at(&file, &path) => return Ok(Self { path, _file: file }),
@@ -148,7 +172,7 @@ fn is_at(file: &File, path: &Path) -> bool {
 }
 
 /// `path` with links followed, so that a save replaces the file and not a link to it.
-fn resolve(path: &Path) -> PathBuf {
+pub(super) fn resolve(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }
 
@@ -206,10 +230,10 @@ mod tests {
         let (data, model) = (folder.path().join("data.csv"), format::encode(&1).unwrap());
         fs::write(&data, "text,label\n").unwrap();
         for path in [&data, folder.path(), &folder.path().join("missing/model")] {
-            assert!(replace(path, &model).is_err());
+            assert!(replace(path, || true, &model).is_err());
         }
         assert_eq!(fs::read(&data).unwrap(), b"text,label\n");
-        (0..2).for_each(|_| replace(&folder.path().join("model"), &model).unwrap());
+        (0..2).for_each(|_| replace(&folder.path().join("model"), || true, &model).unwrap());
     }
 
     #[test]

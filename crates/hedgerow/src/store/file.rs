@@ -6,7 +6,7 @@ use hedgerow_core::format;
 
 use super::disk::{self, Lock};
 use super::journal::Journal;
-use crate::{Lesson, Model, Monitor, Result};
+use crate::{Error, Lesson, Model, Monitor, Result};
 
 impl Model {
     /// Opens a model file, with the corrections that a server has journalled beside it.
@@ -19,7 +19,9 @@ impl Model {
     pub fn save(&self, path: impl AsRef<Path>, monitor: &Monitor) -> Result<()> {
         Self::check_destination(&path)?;
         let _lock = Lock::acquire(path.as_ref(), monitor)?;
-        save(self, path.as_ref()).map(drop)
+        let bytes = self.to_bytes()?;
+        disk::replace(path.as_ref(), || true, &bytes)?;
+        Journal::empty(path.as_ref(), format::checksum(&bytes)).delete()
     }
 
     /// Fails if [`Self::save`] would refuse `path`. Call it before a long training.
@@ -29,6 +31,8 @@ impl Model {
 }
 
 /// The sole right to change a model file, until this is dropped. Other programs can still read it.
+///
+/// No lock stops `mv` or `cp`. Once they have put another model in its place, this refuses to write.
 ///
 /// ```no_run
 /// # use hedgerow::{ModelFile, Monitor};
@@ -57,19 +61,46 @@ impl ModelFile {
 
     /// Replaces the file by `model`, atomically and durably.
     pub fn save(&mut self, model: &Model) -> Result<()> {
-        self.journal = save(model, &self.path)?;
-        Ok(())
+        self.check_not_replaced()?;
+        let bytes = model.to_bytes()?;
+        let checksum = format::checksum(&bytes);
+        let saved = disk::replace(&self.path, || self.check_not_replaced().is_ok(), &bytes);
+        // A save can fail after the new file is in place, and later lessons must then follow that one.
+        if saved.is_ok() || disk::checksum(&self.path)? == Some(checksum) {
+            self.journal = Journal::empty(&self.path, checksum);
+        } else {
+            self.check_not_replaced()?;
+        }
+        saved?;
+        self.journal.delete()
     }
 
     /// Makes a lesson durable without rewriting the model. Record lessons in the order in which the
     /// model [absorbs](Model::absorb) them.
     pub fn record(&mut self, lesson: &Lesson) -> Result<()> {
+        self.check_not_replaced()?;
         self.journal.append(lesson)
     }
 
     /// Whether there are recorded lessons that the next [`Self::save`] will fold into the file.
     pub fn has_records(&self) -> bool {
         !self.journal.is_empty()
+    }
+
+    /// Whether another program has removed the model, or put another in its place, since it was opened or saved here.
+    pub fn is_replaced(&self) -> Result<bool> {
+        Ok(!disk::checksum(&self.path)?.is_some_and(|checksum| self.journal.follows(&self.path, checksum)))
+    }
+
+    fn check_not_replaced(&self) -> Result<()> {
+        if self.is_replaced()? {
+            return Err(Error::io(
+                &self.path,
+                "another program has replaced or removed the model, so it was left alone",
+            )
+            .with_help("open the model that is there now, and teach it again"));
+        }
+        Ok(())
     }
 }
 
@@ -81,10 +112,4 @@ fn load(path: &Path) -> Result<(Model, Journal)> {
         model.absorb(lesson, &Monitor::default())?;
     }
     Ok((model, journal))
-}
-
-fn save(model: &Model, path: &Path) -> Result<Journal> {
-    let bytes = model.to_bytes()?;
-    disk::replace(path, &bytes)?;
-    Journal::clear(path, format::checksum(&bytes))
 }

@@ -3,7 +3,7 @@
 //! The file is a run of entries, each a length and then a value in the model [`format`](super::format).
 //! An entry names the checksum of the model that it follows, so a journal that outlives a save is ignored.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
@@ -11,12 +11,17 @@ use hedgerow_core::format;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::disk;
+use super::{access, disk};
 use crate::{Error, ErrorKind, Result};
+
+/// The size of the length before an entry, and of the checksum that ends it.
+const WORD: usize = size_of::<u64>();
 
 /// The journal of one model file.
 #[derive(Debug)]
 pub(crate) struct Journal {
+    /// With links followed.
+    model: PathBuf,
     path: PathBuf,
     model_checksum: u64,
     /// Where the last whole entry ends.
@@ -39,34 +44,53 @@ impl Journal {
         model_checksum: u64,
         bytes: &[u8],
     ) -> Result<(Self, Vec<T>)> {
-        let mut journal = Self { path: path_for(model), model_checksum, end: 0 };
+        let mut journal = Self::empty(model, model_checksum);
+        let decode = |entry: &[u8]| format::decode::<(u64, T)>(entry);
         let (mut entries, mut rest) = (Vec::new(), bytes);
-        while let Some((length, after)) = rest.split_first_chunk()
-            && let Some((entry, after)) = after.split_at_checked(u64::from_le_bytes(*length) as usize)
-        {
-            match format::decode::<(u64, T)>(entry) {
-                Ok((follows, entry)) if follows == model_checksum => entries.push(entry),
-                // A crash can leave only the last entry unfinished, and that one was never acknowledged.
-                Err(_) if after.iter().any(|&byte| byte != 0) => {
-                    return Err(Error::new(ErrorKind::Model, "this journal of corrections is damaged")
-                        .in_file(&journal.path)
-                        .with_help("restore it, or delete it to open the model without its corrections"));
+        while let Some((length, after)) = rest.split_first_chunk() {
+            let stated = after.get(..u64::from_le_bytes(*length) as usize);
+            let sound = |entry: &[u8]| decode(entry).ok().map(|decoded| (decoded, entry.len()));
+            // No checksum covers the length, but an entry that has lost it can still be told by its own.
+            let found = stated.and_then(sound).or_else(|| sound(until_next_entry(after)));
+            match found {
+                Some(((follows, entry), length)) if follows == model_checksum => {
+                    entries.push(entry);
+                    rest = &after[length..];
                 }
-                _ => break,
+                Some(_) => break,
+                None if is_unfinished(stated, after) => break,
+                None => return Err(journal.damaged(entries.len())),
             }
-            rest = after;
             journal.end = (bytes.len() - rest.len()) as u64;
         }
         Ok((journal, entries))
     }
 
-    /// Deletes the journal of a model that has just been saved with this checksum.
-    pub fn clear(model: &Path, model_checksum: u64) -> Result<Self> {
-        let path = path_for(model);
-        match fs::remove_file(&path) {
-            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(Error::io(path, cause)),
-            _ => Ok(Self { path, model_checksum, end: 0 }),
+    fn damaged(&self, sound_entries: usize) -> Error {
+        let message = format!("this journal of corrections is damaged at lesson {}", sound_entries + 1);
+        let help = format!(
+            "restore it, or cut it to its first {} bytes to keep only the lessons before that one",
+            self.end
+        );
+        Error::new(ErrorKind::Model, message).in_file(&self.path).with_help(help)
+    }
+
+    /// The journal of a model that has just been saved with this checksum.
+    pub fn empty(model: &Path, model_checksum: u64) -> Self {
+        Self { model: disk::resolve(model), path: path_for(model), model_checksum, end: 0 }
+    }
+
+    /// Removes the file, whose entries a save has made stale.
+    pub fn delete(&self) -> Result<()> {
+        match fs::remove_file(&self.path) {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(Error::io(&self.path, cause)),
+            _ => Ok(()),
         }
+    }
+
+    /// Whether this would be read with the model at `model`, which has this checksum.
+    pub fn follows(&self, model: &Path, checksum: u64) -> bool {
+        checksum == self.model_checksum && disk::resolve(model) == self.model
     }
 
     pub fn is_empty(&self) -> bool {
@@ -76,18 +100,38 @@ impl Journal {
     /// Returns once `entry` is on disk.
     pub fn append(&mut self, entry: &impl Serialize) -> Result<()> {
         let entry = format::encode(&(self.model_checksum, entry))?;
-        let write = || {
-            let mut file = File::options().write(true).create(true).truncate(false).open(&self.path)?;
-            file.set_len(self.end)?;
-            file.seek(SeekFrom::End(0))?;
-            file.write_all(&[&(entry.len() as u64).to_le_bytes(), &entry[..]].concat())?;
-            file.sync_all()?;
-            disk::flush_folder_of(&self.path)?;
-            file.stream_position()
-        };
-        self.end = write().map_err(|cause| Error::io(&self.path, cause))?;
+        let framed = [&(entry.len() as u64).to_le_bytes(), &entry[..]].concat();
+        self.write_at_end(&framed).map_err(|cause| Error::io(&self.path, cause))?;
+        self.end += framed.len() as u64;
         Ok(())
     }
+
+    fn write_at_end(&self, bytes: &[u8]) -> io::Result<()> {
+        let mut file = access::private().create(true).truncate(false).open(&self.path)?;
+        if file.metadata()?.len() < self.end {
+            return Err(io::Error::other("another program has removed lessons from the journal"));
+        }
+        // Lessons give away as much as the model does.
+        access::copy(&fs::metadata(&self.model)?, &file, true)?;
+        file.set_len(self.end)?;
+        file.seek(SeekFrom::End(0))?;
+        let written = file.write_all(bytes).and_then(|()| file.sync_all());
+        // A lesson that is refused must not come back when the model is next opened.
+        written.and_then(|()| disk::flush_folder_of(&self.path)).inspect_err(|_| drop(file.set_len(self.end)))
+    }
+}
+
+/// `bytes`, which start with an entry, up to the length of the next one.
+fn until_next_entry(bytes: &[u8]) -> &[u8] {
+    let next = (2 * WORD..bytes.len()).find(|&start| format::is_ours(&bytes[start..]));
+    &bytes[..next.map_or(bytes.len(), |start| start - WORD)]
+}
+
+/// Whether `rest`, which starts with a bad entry, is what a crash leaves of a lesson that was never acknowledged:
+/// the last entry, cut short or with zeros for its end. `stated` is the entry if it has its full length.
+fn is_unfinished(stated: Option<&[u8]>, rest: &[u8]) -> bool {
+    until_next_entry(rest).len() == rest.len()
+        && (stated.is_none() || rest.ends_with(&[0; WORD]) || rest.len() < WORD)
 }
 
 fn path_for(model: &Path) -> PathBuf {
@@ -99,14 +143,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn whole_entries_survive_a_cut_anywhere_and_stale_ones_are_ignored() {
+    fn only_unfinished_and_stale_entries_are_passed_over() {
         let folder = tempfile::tempdir().unwrap();
         let model = folder.path().join("model");
-        let mut journal = Journal::clear(&model, 7).unwrap();
+        fs::write(&model, "").unwrap();
+        let mut journal = Journal::empty(&model, 7);
         journal.append(&"first").unwrap();
         let first_end = journal.end as usize;
         journal.append(&"second").unwrap();
-        let mut bytes = Journal::bytes(&model).unwrap();
+        let bytes = Journal::bytes(&model).unwrap();
         let parse = |checksum, bytes: &[u8]| Journal::parse::<String>(&model, checksum, bytes);
         assert_eq!(parse(7, &bytes).unwrap().1, ["first", "second"]);
         assert!(parse(8, &bytes).unwrap().1.is_empty());
@@ -116,7 +161,20 @@ mod tests {
 
         parse(7, &bytes[..bytes.len() - 1]).unwrap().0.append(&"third").unwrap();
         assert_eq!(parse(7, &Journal::bytes(&model).unwrap()).unwrap().1, ["first", "third"]);
-        bytes[first_end - 1] ^= 1;
-        assert!(parse(7, &bytes).is_err());
+
+        for written in (first_end..bytes.len() - WORD).step_by(WORD) {
+            let mut unwritten = bytes.clone();
+            unwritten[written..].fill(0);
+            assert_eq!(parse(7, &unwritten).unwrap().1, ["first"]);
+        }
+
+        // A flipped bit in a length costs nothing, and one anywhere else is reported.
+        for (offset, bit) in (0..bytes.len()).flat_map(|offset| (0..8).map(move |bit| (offset, bit))) {
+            let mut flipped = bytes.clone();
+            flipped[offset] ^= 1 << bit;
+            let is_in_length = offset < WORD || (first_end..first_end + WORD).contains(&offset);
+            let count = parse(7, &flipped).ok().map(|(_, entries)| entries.len());
+            assert_eq!(count, is_in_length.then_some(2), "bit {bit} of byte {offset}");
+        }
     }
 }
