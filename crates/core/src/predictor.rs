@@ -11,6 +11,7 @@ use crate::data::{Identity, Outputs};
 use crate::encode::{Encoder, Tokens};
 use crate::ensemble::Ensemble;
 use crate::neighbours::{FeatureSpace, Points};
+use crate::progress::{Progress, to_the_end};
 use crate::{Input, Prediction, Result};
 
 #[derive(Serialize, Deserialize)]
@@ -42,8 +43,15 @@ pub struct EncodedBatch {
 impl Predictor {
     /// Encodes one batch of inputs of the model's kind.
     pub fn encode(&self, inputs: &[&Input]) -> EncodedBatch {
+        to_the_end(|progress| self.try_encode(inputs, progress))
+    }
+
+    /// Like [`Self::encode`], but `progress` can stop it.
+    pub fn try_encode(&self, inputs: &[&Input], progress: &dyn Progress) -> Result<EncodedBatch> {
+        progress.advance(0)?;
         let branches = &self.ensemble.branches;
-        let features = self.encoder.encode(inputs, branches.iter().any(Branch::needs_tokens));
+        let features =
+            self.encoder.try_encode(inputs, branches.iter().any(Branch::needs_tokens), progress)?;
         let identities: Vec<_> =
             inputs.par_iter().with_min_len(64).map(|input| Identity::of(input)).collect();
         let (mut pooled, mut tokens, mut good) =
@@ -67,7 +75,7 @@ impl Predictor {
                 (identity.content, identity.fingerprint, identity.fingerprint);
         }
 
-        EncodedBatch { points, frozen, rows }
+        Ok(EncodedBatch { points, frozen, rows })
     }
 
     /// The predictions for `inputs`, of which `encoded` was made.
@@ -94,12 +102,18 @@ impl Predictor {
         )
     }
 
-    pub fn predict(&self, inputs: &[&Input]) -> Result<Vec<Result<Prediction>>> {
+    /// Predicts any number of inputs, unless `progress` stops it.
+    pub fn predict(&self, inputs: &[&Input], progress: &dyn Progress) -> Result<Vec<Result<Prediction>>> {
         Encoder::check(self.encoder.kind(), inputs)?;
-        Ok(self.predict_by_shortcut(inputs).unwrap_or_else(|| {
-            let batches = self.encoder.batches(inputs).into_iter().map(|batch| &inputs[batch]);
-            batches.flat_map(|batch| self.predict_encoded(batch, &self.encode(batch))).collect()
-        }))
+        if let Some(predictions) = self.predict_by_shortcut(inputs) {
+            return Ok(predictions);
+        }
+        let mut predictions = Vec::with_capacity(inputs.len());
+        for batch in self.encoder.batches(inputs) {
+            let batch = &inputs[batch];
+            predictions.extend(self.predict_encoded(batch, &self.try_encode(batch, progress)?));
+        }
+        Ok(predictions)
     }
 }
 

@@ -21,3 +21,8 @@ impl Progress for Unwatched {
         Ok(())
     }
 }
+
+/// The outcome of a computation that fails only if its [`Progress`] stops it.
+pub(crate) fn to_the_end<T>(compute: impl FnOnce(&dyn Progress) -> Result<T>) -> T {
+    compute(&Unwatched).expect("nothing stops an unwatched computation")
+}

@@ -143,7 +143,8 @@ impl Model {
             let mut explained = Vec::new();
             work.in_batches("Explaining", (&data.examples(model.schema(), work)?, 1), |batch| {
                 for example in batch {
-                    let mut explanation = model.explain_output(&example.input, output.as_deref())?;
+                    let mut explanation =
+                        model.explain_monitored(&example.input, output.as_deref(), &work.monitor)?;
                     examples.iter().for_each(|examples| explanation.attach(examples));
                     let json = to_json(&Line::new(&example.id, Ok(&explanation)));
                     explained.push((

@@ -27,7 +27,7 @@ impl Predictions {
         let mut rows: Vec<(Id, Result<Prediction>)> = Vec::with_capacity(given.len());
         work.in_batches("Predicting", (given, batch_size(model)), |batch| {
             let inputs: Vec<&Input> = batch.iter().flatten().map(|example| &example.input).collect();
-            let mut predictions = model.predict_all(&inputs)?.into_iter();
+            let mut predictions = model.predict_monitored(&inputs, &work.monitor)?.into_iter();
             rows.extend(batch.iter().map(|row| match row {
                 Ok(example) => (example.id.clone(), predictions.next().expect("a prediction for each input")),
                 Err(bad) => (bad.id.clone(), Err(bad.error.clone())),

@@ -10,6 +10,7 @@ use super::backbone::{ImageBackbone, TokenTable};
 use super::picture::Pixels;
 use super::text::TextEncoder;
 use super::{Features, Layout, Pair, Pretrained, SeriesEncoder, TokenValues, Tokens};
+use crate::progress::{Progress, to_the_end};
 use crate::{Error, Image, Input, Kind, Result, Series, Text};
 
 /// The encoder of one model.
@@ -78,20 +79,23 @@ impl Encoder {
         }
     }
 
-    /// Divides `inputs` into runs that each take a fraction of a second and little memory.
-    pub fn batches(&self, inputs: &[&Input]) -> Vec<Range<usize>> {
-        /// In bytes of text.
-        const BATCH_COST: usize = 1 << 17;
-        let cost = |input: &Input| match (self, input) {
+    /// Roughly how much work it is to encode `input`, in bytes of text.
+    pub fn cost(&self, input: &Input) -> usize {
+        match (self, input) {
             (_, Input::Text(text)) => 64 + text.text.len(),
             (Self::Image(_) | Self::Pair(_), _) => 4096,
             (_, Input::Series(series)) => 128 + series.values.values().len() / 8,
             (_, Input::Vector(values)) => 16 + values.len() / 16,
             (_, Input::Image(_)) => 256,
-        };
+        }
+    }
+
+    /// Divides `inputs` into runs that each take a fraction of a second and little memory.
+    pub fn batches(&self, inputs: &[&Input]) -> Vec<Range<usize>> {
+        const BATCH_COST: usize = 1 << 17;
         let (mut batches, mut start, mut spent) = (Vec::new(), 0, 0);
         for (end, input) in (1..).zip(inputs) {
-            spent += cost(input);
+            spent += self.cost(input);
             if spent >= BATCH_COST || end == inputs.len() {
                 batches.push(start..end);
                 (start, spent) = (end, 0);
@@ -102,16 +106,28 @@ impl Encoder {
 
     /// Encodes inputs that have passed [`Self::check`], on all threads.
     pub fn encode(&self, inputs: &[&Input], keep_tokens: bool) -> Vec<Result<Features>> {
-        match self {
-            Self::Text(encoder) => encoder.encode(&texts(inputs), keep_tokens).into_iter().map(Ok).collect(),
+        to_the_end(|progress| self.try_encode(inputs, keep_tokens, progress))
+    }
+
+    /// Like [`Self::encode`], but `progress` can stop it within a text, which may be longer than any batch.
+    pub fn try_encode(
+        &self,
+        inputs: &[&Input],
+        keep_tokens: bool,
+        progress: &dyn Progress,
+    ) -> Result<Vec<Result<Features>>> {
+        Ok(match self {
+            Self::Text(encoder) => {
+                encoder.encode(&texts(inputs), keep_tokens, progress)?.into_iter().map(Ok).collect()
+            }
             Self::Image(backbone) => backbone.encode(&images(inputs), keep_tokens),
             Self::Pixels(pixels) => pixels.encode(&images(inputs), keep_tokens),
             Self::Series(encoder) => encoder.encode(&series(inputs), keep_tokens),
-            Self::Pair(pair) => pair.encode(inputs, keep_tokens),
+            Self::Pair(pair) => pair.encode(inputs, keep_tokens, progress)?,
             Self::Vector { width } => {
                 vectors(inputs).into_iter().map(|values| pass_through(values, *width, keep_tokens)).collect()
             }
-        }
+        })
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Encoder, Features};
+use crate::progress::Progress;
 use crate::{Input, Result};
 
 /// Pooled features come from both encoders, and tokens from the larger.
@@ -29,12 +30,21 @@ impl Pair {
         Some([half(&self.smaller)?, half(&self.larger)?].concat())
     }
 
-    pub fn encode(&self, inputs: &[&Input], keep_tokens: bool) -> Vec<Result<Features>> {
+    pub fn encode(
+        &self,
+        inputs: &[&Input],
+        keep_tokens: bool,
+        progress: &dyn Progress,
+    ) -> Result<Vec<Result<Features>>> {
         let join = |(smaller, larger): (Result<Features>, Result<Features>)| {
             let (smaller, larger) = (smaller?, larger?);
             Ok(Features { pooled: [smaller.pooled, larger.pooled].concat(), ..larger })
         };
-        let smaller = self.smaller.encode(inputs, false);
-        smaller.into_iter().zip(self.larger.encode(inputs, keep_tokens)).map(join).collect()
+        let smaller = self.smaller.try_encode(inputs, false, progress)?;
+        Ok(smaller
+            .into_iter()
+            .zip(self.larger.try_encode(inputs, keep_tokens, progress)?)
+            .map(join)
+            .collect())
     }
 }

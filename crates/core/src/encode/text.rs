@@ -13,8 +13,9 @@ use super::backbone::{TextBackbone, TokenTable};
 use super::ngrams::{Vocabulary, words};
 use super::word_table::WordTable;
 use super::{Features, Layout, TokenValues, Tokens};
-use crate::Text;
 use crate::encode::regions;
+use crate::progress::Progress;
+use crate::{Result, Text};
 
 /// The width of the random projection of n-grams that stands in for a backbone's pooled features.
 const SKETCH_WIDTH: usize = 2048;
@@ -37,16 +38,24 @@ impl TextEncoder {
         }
     }
 
-    pub fn encode(&self, texts: &[&Text], keep_tokens: bool) -> Vec<Features> {
+    pub fn encode(
+        &self,
+        texts: &[&Text],
+        keep_tokens: bool,
+        progress: &dyn Progress,
+    ) -> Result<Vec<Features>> {
         let features = |text: &Text, pooled, values, spans| Features {
             pooled,
             tokens: keep_tokens
                 .then(|| Tokens { values, layout: Layout::Text { spans, breaks: regions::breaks(text) } }),
         };
-        match self {
+        Ok(match self {
             Self::Pretrained(backbone) => {
-                let encoded = backbone
-                    .encode(&texts.iter().map(|text| text.text.as_str()).collect::<Vec<_>>(), keep_tokens);
+                let encoded = backbone.try_encode(
+                    &texts.iter().map(|text| text.text.as_str()).collect::<Vec<_>>(),
+                    keep_tokens,
+                    progress,
+                )?;
                 (texts.par_iter().zip(encoded))
                     .map(|(text, it)| features(text, it.pooled, TokenValues::Vectors(it.vectors), it.spans))
                     .collect()
@@ -80,7 +89,7 @@ impl TextEncoder {
                     )
                 })
                 .collect(),
-        }
+        })
     }
 }
 

@@ -19,6 +19,7 @@ pub use self::neighbours::{Examples, Neighbour};
 use self::probe::Probe;
 pub use self::text::Passage;
 use crate::predictor::Predictor;
+use crate::progress::Progress;
 use crate::{Input, Prediction, Result};
 
 /// A prediction with its evidence. It serialises as a line of `hedgerow explain --json`, less the id.
@@ -102,8 +103,14 @@ impl std::fmt::Display for Place {
 impl Predictor {
     /// Predicts one input and gives the evidence for the `chosen` output, or else for its answer. `columns`
     /// names the numbers of a vector.
-    pub fn explain(&self, input: &Input, chosen: Option<usize>, columns: &[String]) -> Result<Explanation> {
-        let (probe, prediction, nearest) = Probe::new(self, input, chosen)?;
+    pub fn explain(
+        &self,
+        input: &Input,
+        chosen: Option<usize>,
+        columns: &[String],
+        progress: &dyn Progress,
+    ) -> Result<Explanation> {
+        let (probe, prediction, nearest) = Probe::new(self, input, chosen, progress)?;
         let mut regions = match input {
             Input::Text(text) => text::regions(&probe, &text.text),
             Input::Image(image) => picture::regions(&probe, image),

@@ -9,12 +9,14 @@ use crate::encode::Encoder;
 use crate::ensemble::BranchScores;
 use crate::neighbours::Hit;
 use crate::predictor::Predictor;
+use crate::progress::Progress;
 use crate::{Input, Prediction, Result, Task};
 
 /// One output of one model.
 pub(super) struct Probe<'a> {
     pub predictor: &'a Predictor,
     pub output: usize,
+    progress: &'a dyn Progress,
 }
 
 impl<'a> Probe<'a> {
@@ -24,14 +26,15 @@ impl<'a> Probe<'a> {
         predictor: &'a Predictor,
         input: &Input,
         chosen: Option<usize>,
+        progress: &'a dyn Progress,
     ) -> Result<(Self, Prediction, Vec<Hit>)> {
         Encoder::check(predictor.encoder.kind(), &[input])?;
-        let encoded = predictor.encode(&[input]);
+        let encoded = predictor.try_encode(&[input], progress)?;
         let prediction = predictor.predict_encoded(&[input], &encoded).remove(0)?;
         let nearest = predictor.ensemble.neighbourhood.respond(&encoded.points).nearest.remove(0);
         let answering =
             if predictor.outputs.task == Task::Rating { 0 } else { argmax(prediction.values().values()) };
-        Ok((Self { predictor, output: chosen.unwrap_or(answering) }, prediction, nearest))
+        Ok((Self { predictor, output: chosen.unwrap_or(answering), progress }, prediction, nearest))
     }
 
     /// A lone class always scores 1, and familiarity stops at 0, so neither would show what is odd.
@@ -49,7 +52,7 @@ impl<'a> Probe<'a> {
         let inputs: Vec<&Input> = inputs.iter().collect();
         let mut values = Vec::with_capacity(inputs.len());
         for batch in encoder.batches(&inputs) {
-            let encoded = self.predictor.encode(&inputs[batch]);
+            let encoded = self.predictor.try_encode(&inputs[batch], self.progress)?;
             encoded.rows.into_iter().try_for_each(|row| row.map(drop))?;
             let responses = &ensemble.neighbourhood.respond(&encoded.points);
             if self.follows_similarity() {

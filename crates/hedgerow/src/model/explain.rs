@@ -1,7 +1,7 @@
 //! The evidence for a model's answers.
 
 use super::Model;
-use crate::{Explanation, Input, Result};
+use crate::{Explanation, Input, Monitor, Result};
 
 impl Model {
     /// Predicts one input and gives the evidence for its likeliest class or label, or its first rating.
@@ -13,9 +13,19 @@ impl Model {
 
     /// Like [`Self::explain`], with the evidence for `output` if one is named.
     pub fn explain_output(&self, input: &Input, output: Option<&str>) -> Result<Explanation> {
+        self.explain_monitored(input, output, &Monitor::default())
+    }
+
+    /// Like [`Self::explain_output`], but `monitor` can interrupt it.
+    pub fn explain_monitored(
+        &self,
+        input: &Input,
+        output: Option<&str>,
+        monitor: &Monitor,
+    ) -> Result<Explanation> {
         let predictor = self.predictor()?;
         let chosen = output.map(|name| self.find_output(name)).transpose()?;
-        predictor.explain(input, chosen, &self.schema().inputs)
+        predictor.explain(input, chosen, &self.schema().inputs, &monitor.quietly())
     }
 
     /// Fails if [`Self::explain_output`] would refuse every input: for masks, or an unknown `output`.

@@ -55,7 +55,21 @@ impl Model {
     /// An input that cannot be encoded, such as a broken picture, has an error in its place. The whole
     /// call fails only if an input is of another kind than the model's.
     pub fn predict_all(&self, inputs: &[impl Borrow<Input>]) -> Result<Vec<Result<Prediction>>> {
-        self.predictor()?.predict(&inputs.iter().map(Borrow::borrow).collect::<Vec<_>>())
+        self.predict_monitored(inputs, &Monitor::default())
+    }
+
+    /// Like [`Self::predict_all`], but `monitor` can interrupt it.
+    pub fn predict_monitored(
+        &self,
+        inputs: &[impl Borrow<Input>],
+        monitor: &Monitor,
+    ) -> Result<Vec<Result<Prediction>>> {
+        self.predictor()?.predict(&Vec::from_iter(inputs.iter().map(Borrow::borrow)), &monitor.quietly())
+    }
+
+    /// Roughly how much work it is to predict `input`, in bytes of text. It serves to tell short jobs from long ones.
+    pub fn cost(&self, input: &Input) -> usize {
+        self.predictor().map_or(0, |predictor| predictor.encoder.cost(input))
     }
 
     /// Scores the model on labelled examples. Those that cannot be encoded are noted and skipped; the
@@ -70,7 +84,8 @@ impl Model {
         let (mut predictions, mut skipped) = (Vec::new(), Skipped { monitor, count: 0 });
         monitor.stage("Predicting", inputs.len());
         for batch in predictor.encoder.batches(&inputs) {
-            for (index, prediction) in batch.clone().zip(predictor.predict(&inputs[batch.clone()])?) {
+            for (index, prediction) in batch.clone().zip(predictor.predict(&inputs[batch.clone()], monitor)?)
+            {
                 match predictor.outputs.check(&examples[index].target).and(prediction) {
                     Ok(prediction) => predictions.push((index, prediction)),
                     Err(error) => skipped.add(&examples[index], &error),

@@ -112,6 +112,18 @@ impl Transformer {
         wanted: Wanted,
         embed: impl Fn(usize, &mut [f32]) + Sync,
     ) -> Vec<Encoded> {
+        let Ok(encoded) = self.try_run(lengths, wanted, embed, || Ok::<_, std::convert::Infallible>(()));
+        encoded
+    }
+
+    /// Like [`Self::run`], but calls `proceed` before each group of sequences, and ends with its first error.
+    pub fn try_run<E: Send>(
+        &self,
+        lengths: &[usize],
+        wanted: Wanted,
+        embed: impl Fn(usize, &mut [f32]) + Sync,
+        proceed: impl Fn() -> Result<(), E> + Sync,
+    ) -> Result<Vec<Encoded>, E> {
         assert!(wanted.states <= self.layers() + 1 && !lengths.contains(&0));
         let threads = rayon::current_num_threads();
         let groups = group(lengths, threads);
@@ -124,7 +136,8 @@ impl Transformer {
             idle.lock().expect("no panic while locked").push(workspace);
             encoded
         };
-        groups.into_par_iter().with_max_len(1).flat_map_iter(encode).collect()
+        let groups = groups.into_par_iter().with_max_len(1).map(|group| proceed().map(|()| encode(group)));
+        Ok(groups.collect::<Result<Vec<_>, E>>()?.into_iter().flatten().collect())
     }
 }
 

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::checked_on_load;
 use super::tokenizer::Tokenizer;
 use crate::Result;
+use crate::progress::{Progress, to_the_end};
 
 /// A pretrained text encoder with its tokeniser.
 #[derive(Serialize, Deserialize)]
@@ -136,6 +137,16 @@ impl TextBackbone {
 
     /// Encodes texts on all threads. One that is longer than the window is cut into near-equal windows.
     pub fn encode(&self, texts: &[&str], keep_tokens: bool) -> Vec<EncodedText> {
+        to_the_end(|progress| self.try_encode(texts, keep_tokens, progress))
+    }
+
+    /// Like [`Self::encode`], but `progress` can stop it, in the middle of a long text too.
+    pub fn try_encode(
+        &self,
+        texts: &[&str],
+        keep_tokens: bool,
+        progress: &dyn Progress,
+    ) -> Result<Vec<EncodedText>> {
         let tokenize = |text: &&str| {
             let (ids, spans) =
                 if keep_tokens { self.tokenize(text) } else { (self.tokenizer.ids(text), vec![]) };
@@ -149,7 +160,8 @@ impl TextBackbone {
         let windows: Vec<_> = texts.iter().flat_map(|text| windows(&text.ids, room)).collect();
         let lengths: Vec<_> = windows.iter().map(|ids| ids.len() + specials).collect();
         let wanted = Wanted { states: self.layers() + 1, tokens: keep_tokens };
-        let encoded = self.transformer.run(&lengths, wanted, |window, out| self.fill(windows[window], out));
+        let embed = |window: usize, out: &mut [f32]| self.fill(windows[window], out);
+        let encoded = self.transformer.try_run(&lengths, wanted, embed, || progress.advance(0))?;
 
         let mut encoded = encoded.into_iter().zip(lengths);
         for text in &mut texts {
@@ -167,7 +179,7 @@ impl TextBackbone {
                 text.ids = vec![];
             }
         }
-        texts
+        Ok(texts)
     }
 }
 
