@@ -78,7 +78,10 @@ impl Dataset {
             }
         }
         let known = std::mem::take(&mut schema.layout.classes);
-        let mut classes = spelling::unify(&mut steps, &known, !labels_are_exact, &mut notes);
+        if !labels_are_exact {
+            spelling::unify(&mut steps, &known, &mut notes);
+        }
+        let mut classes = spelling::classes(&steps);
         let mut examples = match converter.roles.steps {
             true => join(steps, Cutter { windows, clock: converter.clock }, &mut skipped, &mut notes)?,
             false => steps.into_iter().map(|step| step.example).collect(),

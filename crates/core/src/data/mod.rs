@@ -8,6 +8,7 @@ mod message;
 mod outputs;
 mod prediction;
 mod schema;
+mod spelling;
 mod stated;
 
 pub use self::error::{Error, ErrorKind, Result};
@@ -18,4 +19,5 @@ pub use self::message::{Draft, Mention, Message, Setting};
 pub use self::outputs::{MOST_CLASSES, Outputs, Scale, labels_in};
 pub use self::prediction::{Answer, Named, Prediction, UNFAMILIAR};
 pub use self::schema::{DateOrder, FileLayout, Schema, Trend, Windows};
+pub use self::spelling::Spellings;
 pub use self::stated::Stated;
