@@ -14,7 +14,8 @@ use crate::neighbours::{FeatureSpace, Points};
 use crate::progress::{Progress, to_the_end};
 use crate::{Input, Prediction, Result};
 
-#[derive(Serialize, Deserialize)]
+/// A clone shares the frozen parts, so it is cheap to change a copy and keep that only if all goes well.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Predictor {
     pub outputs: Outputs,
     pub encoder: Arc<Encoder>,

@@ -17,6 +17,8 @@ use crate::failure::{Failure, Outcome};
 
 /// How many bodies of the greatest size all requests together may hold.
 const BODIES_IN_MEMORY: usize = 8;
+/// A body past this size leaves room for small ones, so that long jobs cannot keep short ones out.
+const SMALL_BODY: usize = 64 << 10;
 /// How long the rest of a refused body is read and thrown away.
 const LINGER: Duration = Duration::from_secs(2);
 
@@ -95,13 +97,14 @@ impl Reader {
 
     async fn fill(&self, body: &mut Body) -> Outcome<(Vec<u8>, Room)> {
         self.check_size(0, body)?;
-        let (mut bytes, mut room) = (Vec::new(), self.room_for(0)?);
+        let (mut bytes, mut room) = (Vec::new(), self.room_for(0, 0)?);
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(|cause| Failure::new(StatusCode::BAD_REQUEST, cause))?;
             let data = frame.into_data().unwrap_or_default();
             self.check_size(bytes.len() + data.len(), body)?;
             // Room is taken as data comes, so a client cannot hold it by announcing a length.
-            room.merge(self.room_for(data.len())?);
+            let spare = if bytes.len() + data.len() > SMALL_BODY { self.limit / 2 } else { 0 };
+            room.merge(self.room_for(data.len(), spare)?);
             bytes.extend_from_slice(&data);
         }
         Ok((bytes, room))
@@ -115,9 +118,12 @@ impl Reader {
             .with_help("send less at once, or raise --max-body"))
     }
 
-    fn room_for(&self, bytes: usize) -> Outcome<Room> {
+    /// Room for `bytes`, if that leaves `spare` bytes free.
+    fn room_for(&self, bytes: usize, spare: usize) -> Outcome<Room> {
         let room = Arc::clone(&self.memory).try_acquire_many_owned(bytes as u32);
-        room.map_err(|_| Failure::overloaded("the server holds too many large requests"))
+        room.ok()
+            .filter(|_| self.memory.available_permits() >= spare)
+            .ok_or_else(|| Failure::overloaded("the server holds too many large requests"))
     }
 }
 

@@ -11,7 +11,7 @@ use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
 use tokio_io_timeout::TimeoutWriter;
@@ -21,12 +21,14 @@ const MAX_CONNECTIONS: usize = 960;
 /// Also the limit on a request's headers.
 const BUFFER_BYTES: usize = 64 << 10;
 
-/// Starts a task that ends when the server has drained. Signals are caught from this call on.
+/// Starts a task that ends when the server has drained. Signals are caught from this call on, and passed
+/// on to `stop`.
 pub(crate) fn spawn(
     runtime: &Runtime,
     listener: std::net::TcpListener,
     router: Router,
     timeout: Duration,
+    stop: watch::Sender<bool>,
 ) -> io::Result<JoinHandle<()>> {
     let _inside = runtime.enter();
     listener.set_nonblocking(true)?;
@@ -47,6 +49,7 @@ pub(crate) fn spawn(
             tokio::spawn(async move { drop((connection.await, place)) });
         }
         drop(listener);
+        stop.send_replace(true);
         tokio::select! {
             () = open.shutdown() => {}
             () = sleep(timeout) => {}

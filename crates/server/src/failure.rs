@@ -54,6 +54,10 @@ impl Failure {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, error)
     }
 
+    pub fn panicked() -> Self {
+        Self::internal("the model failed; the server's log has the cause")
+    }
+
     pub fn with_help(self, help: impl Display) -> Self {
         Self { help: Some(help.to_string()), ..self }
     }

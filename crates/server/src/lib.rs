@@ -1,8 +1,8 @@
 //! An HTTP server and a web page for one model. docs/serving.md is the manual.
 //!
-//! A request passes `guard`, has its `body` read within the limits and turned into `inputs`, and waits in the
-//! `queue`. One thread owns the [`Served`] model and works through that queue, so the model needs no lock,
-//! and the requests that arrive during one prediction make up the next batch.
+//! A request passes `guard`, has its `body` read within the limits and turned into `inputs`. A short one waits
+//! in the `queue`, where those that arrive during one prediction make up the next batch. A long one, and every
+//! lesson, runs beside them in a `lane`. All work on the model as it was [`Served`] when their turn came.
 
 mod body;
 mod connections;
@@ -10,6 +10,7 @@ mod failure;
 mod files;
 mod guard;
 mod inputs;
+mod lane;
 mod lessons;
 mod metrics;
 mod predictions;
@@ -17,6 +18,7 @@ mod queue;
 mod routes;
 mod served;
 
+use std::io::Write;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,7 +39,7 @@ pub struct Options {
     pub max_body: u32,
     /// The most requests that wait for the model.
     pub max_queue: usize,
-    /// How long a client may take to send or to read, a request may wait, and a shutdown may drain.
+    /// How long a client may take to send or to read, a request may take, and a shutdown may drain.
     pub timeout: Duration,
 }
 
@@ -63,11 +65,13 @@ impl Server {
     }
 
     /// Calls `ready` with its address, and serves until SIGTERM or Ctrl-C. It then answers the requests that
-    /// it has begun, and saves what the model has learned. The model runs on the current rayon pool.
+    /// it has begun, and saves what the model has learned. Short jobs run on the current rayon pool, and
+    /// long ones on pools of its size.
     pub fn run(self, ready: impl FnOnce(SocketAddr)) -> Result<()> {
         /// HTTP costs a small part of a prediction.
         const MODEL_THREADS_PER_HTTP_THREAD: usize = 8;
-        let Self { listener, mut served, options } = self;
+        let Self { listener, served, options } = self;
+        let served = Arc::new(served);
         let failed = |cause| Error::new(ErrorKind::Io, format!("cannot start the server: {cause}"));
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(rayon::current_num_threads().div_ceil(MODEL_THREADS_PER_HTTP_THREAD))
@@ -75,14 +79,21 @@ impl Server {
             .build()
             .map_err(failed)?;
         let (queue, worker) = queue::new(options.max_queue, options.timeout);
-        let app = Arc::new(routes::App::new(&served, &options, queue));
+        let (stop, is_stopping) = tokio::sync::watch::channel(false);
+        let app = Arc::new(routes::App::new(Arc::clone(&served), &options, queue, is_stopping));
+        runtime.spawn(lessons::fold_when_idle(Arc::clone(&app)));
         let metrics = Arc::clone(&app.metrics);
-        let accepting = connections::spawn(&runtime, listener, routes::router(app), options.timeout);
+        let accepting = connections::spawn(&runtime, listener, routes::router(app), options.timeout, stop);
         let accepting = accepting.map_err(failed)?;
         ready(options.address);
-        // Dropping the runtime drops the last sender of the queue, which ends the worker.
+        // Dropping the runtime interrupts the lanes, and drops the last sender of the queue, which ends the worker.
         std::thread::spawn(move || runtime.block_on(accepting));
-        worker.run(&mut served, &metrics);
-        served.close()
+        worker.run(&served, &metrics);
+        served.fold()
     }
+}
+
+/// Tells whoever runs the server, on standard error, which may be closed.
+fn log(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{line}");
 }

@@ -3,14 +3,20 @@
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use hedgerow::{Answer, Image, Input, Kind, Line, Prediction};
+use hedgerow::{Answer, Image, Input, Kind, Line, Monitor, Prediction};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::body::{Media, Room};
 use crate::failure::{Failure, Outcome, json};
 use crate::inputs::{Given, Inputs, each};
+use crate::queue::Predictions;
 use crate::routes::App;
+
+/// The most that a job in the queue may [cost](hedgerow::Model::cost): a few pages of text, or one picture.
+const SHORT_COST: usize = 8 << 10;
+/// A rough mean over the kinds of input.
+const PREDICTIONS_PER_EXPLANATION: usize = 32;
 
 /// Other fields are ignored, as text-embeddings-inference does. Its `truncate` is moot: all of a text is used.
 #[derive(Default, Deserialize)]
@@ -45,7 +51,7 @@ struct Score<'a> {
 pub(crate) async fn scores(State(app): State<Arc<App>>, request: Request) -> Outcome {
     let (fields, picture, room): (ScoresRequest, _, _) = read(&app, request).await?;
     let Inputs { items, is_list } = inputs(&app, fields.inputs, picture)?;
-    let mut predictions = app.queue.predict(items, room).await?;
+    let mut predictions = predict(&app, items, room).await?;
     if !is_list {
         return Ok(json(&ranked(&predictions.remove(0)?, fields.raw_scores)));
     }
@@ -58,7 +64,7 @@ pub(crate) async fn full(State(app): State<Arc<App>>, request: Request) -> Outco
     let (fields, picture, room): (FullRequest, _, _) = read(&app, request).await?;
     fields.min_confidence.map_or(Ok(()), |least| Prediction::check_min_confidence(least, app.schema.task))?;
     let Inputs { items, is_list } = inputs(&app, fields.inputs, picture)?;
-    let mut predictions = app.queue.predict(items, room).await?;
+    let mut predictions = predict(&app, items, room).await?;
     if let Some(least) = fields.min_confidence {
         predictions.iter_mut().flatten().for_each(|prediction| prediction.abstain_below(least));
     }
@@ -75,8 +81,32 @@ pub(crate) async fn explain(State(app): State<Arc<App>>, request: Request) -> Ou
         Some(picture) => picture,
         None => app.shape.input(input.ok_or_else(|| missing("input"))?)?,
     };
-    let explanation = app.queue.run(Some(room), move |served| Ok(served.explain(&input, output.as_deref())?));
-    Ok(json(&explanation.await?))
+    let cost = cost(&app, std::slice::from_ref(&input), &room) * PREDICTIONS_PER_EXPLANATION;
+    let served = Arc::clone(&app.served);
+    let work = move |monitor: &Monitor| Ok(served.explain(&input, output.as_deref(), monitor)?);
+    let explanation = if cost <= SHORT_COST {
+        app.queue.run(Some(room), move || work(&Monitor::default())).await
+    } else {
+        app.long_jobs.run(room, work).await
+    };
+    Ok(json(&explanation?))
+}
+
+async fn predict(app: &App, inputs: Vec<Input>, room: Room) -> Outcome<Predictions> {
+    if cost(app, &inputs, &room) <= SHORT_COST {
+        return app.queue.predict(inputs, room).await;
+    }
+    let served = Arc::clone(&app.served);
+    let work = move |monitor: &Monitor| Ok(served.model().predict_monitored(&inputs, monitor)?);
+    app.long_jobs.run(room, work).await.inspect(|predictions| app.metrics.count_batch(predictions))
+}
+
+/// The work of predicting `inputs`, whose body takes up `room`, in bytes of text.
+fn cost(app: &App, inputs: &[Input], room: &Room) -> usize {
+    /// Decoding so many bytes of a picture takes about as long as encoding one of text.
+    const DECODED_BYTES: usize = 512;
+    let model = app.served.model();
+    inputs.iter().map(|input| model.cost(input)).sum::<usize>() + room.num_permits() / DECODED_BYTES
 }
 
 /// The fields of a body of JSON, or the picture that is the whole body.

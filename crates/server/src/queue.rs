@@ -1,4 +1,4 @@
-//! The bounded queue between HTTP and the thread that owns the model.
+//! The bounded queue of short jobs, and the thread that works through it in batches.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
@@ -24,7 +24,7 @@ pub(crate) fn new(capacity: usize, timeout: Duration) -> (Queue, Worker) {
 enum Job {
     Predict(Vec<Input>, Ticket<Predictions>),
     /// Anything that is not batched.
-    Alone(Box<dyn FnOnce(&mut Served) + Send>),
+    Alone(Box<dyn FnOnce() + Send>),
 }
 
 /// A request's claim to an answer.
@@ -67,16 +67,16 @@ impl Queue {
         self.submit(Some(room), |ticket| Job::Predict(inputs, ticket)).await
     }
 
-    /// Runs `work` on the model's thread, in its turn.
+    /// Runs `work` on the worker's thread, in its turn.
     pub async fn run<T: Send + 'static>(
         &self,
         room: Option<Room>,
-        work: impl FnOnce(&mut Served) -> Outcome<T> + Send + 'static,
+        work: impl FnOnce() -> Outcome<T> + Send + 'static,
     ) -> Outcome<T> {
         let job = |ticket: Ticket<T>| {
-            Job::Alone(Box::new(move |served| {
+            Job::Alone(Box::new(move || {
                 if let Some(ticket) = ticket.if_still_wanted() {
-                    ticket.answer(work(served));
+                    ticket.answer(work());
                 }
             }))
         };
@@ -87,16 +87,16 @@ impl Queue {
         let (reply, outcome) = oneshot::channel();
         let job = job(Ticket { reply, deadline: Instant::now() + self.timeout, _room: room });
         self.sender.try_send(job).map_err(|_| Failure::overloaded("the queue is full"))?;
-        outcome.await.map_err(|_| Failure::internal("the model failed; the server's log has the cause"))?
+        outcome.await.map_err(|_| Failure::panicked())?
     }
 }
 
-/// The end that the model's thread uses.
+/// The end that answers.
 pub(crate) struct Worker(mpsc::Receiver<Job>);
 
 impl Worker {
     /// Works until the [`Queue`] is dropped. A batch is what is waiting already, so no request waits for company.
-    pub fn run(mut self, served: &mut Served, metrics: &Metrics) {
+    pub fn run(mut self, served: &Served, metrics: &Metrics) {
         while let Some(first) = self.0.blocking_recv() {
             let (mut batch, mut alone) = (Batch::default(), None);
             for job in std::iter::once(first).chain(std::iter::from_fn(|| self.0.try_recv().ok())) {
@@ -110,7 +110,7 @@ impl Worker {
             }
             // A panic drops the tickets, which fails their requests and no others.
             let _ = catch_unwind(AssertUnwindSafe(|| batch.answer(served, metrics)));
-            let _ = alone.map(|work| catch_unwind(AssertUnwindSafe(|| work(served))));
+            let _ = alone.map(|work| catch_unwind(AssertUnwindSafe(work)));
         }
     }
 }

@@ -12,10 +12,12 @@ use axum::routing::{MethodRouter, get, post};
 use hedgerow::Info;
 use hedgerow::read::Schema;
 use serde::Serialize;
+use tokio::sync::{Notify, watch};
 
 use crate::body::{Media, Reader};
 use crate::failure::{Failure, Outcome, json};
 use crate::inputs::Shape;
+use crate::lane::Lane;
 use crate::metrics::Metrics;
 use crate::queue::Queue;
 use crate::{Options, Served, Token, files, guard, lessons, predictions};
@@ -42,21 +44,33 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 pub(crate) struct App {
     pub schema: Schema,
     pub shape: Shape,
-    pub learns: bool,
+    pub served: Arc<Served>,
     pub reader: Reader,
     pub queue: Queue,
+    pub long_jobs: Lane,
+    pub lessons: Lane,
+    /// Notified after each lesson.
+    pub taught: Notify,
     pub metrics: Arc<Metrics>,
     token: Option<Token>,
 }
 
 impl App {
-    pub fn new(served: &Served, options: &Options, queue: Queue) -> Self {
+    pub fn new(
+        served: Arc<Served>,
+        options: &Options,
+        queue: Queue,
+        is_stopping: watch::Receiver<bool>,
+    ) -> Self {
         Self {
             schema: served.model().schema().clone(),
-            shape: Shape::of(served.model()),
-            learns: served.learns(),
+            shape: Shape::of(&served.model()),
+            served,
             reader: Reader::new(options),
             queue,
+            long_jobs: Lane::for_reading(options, is_stopping.clone()),
+            lessons: Lane::for_learning(options, is_stopping),
+            taught: Notify::new(),
             metrics: Arc::default(),
             token: options.token.clone(),
         }
@@ -119,7 +133,8 @@ fn fixed(media: &'static str, content: &'static str) -> MethodRouter<Arc<App>> {
 
 async fn read(State(app): State<Arc<App>>, request: Request) -> Outcome {
     let (bytes, room) = app.reader.bytes(request, Media::File).await?;
-    let table = app.queue.run(Some(room), move |served| files::read(&bytes, served.model().schema()));
+    let schema = app.schema.clone();
+    let table = app.long_jobs.run(room, move |_| files::read(&bytes, &schema));
     Ok(json(&table.await?))
 }
 
@@ -130,12 +145,14 @@ async fn info(State(app): State<Arc<App>>) -> Outcome {
         learning: bool,
         version: &'static str,
     }
-    let model = app.queue.run(None, |served| Ok(served.model().info()?)).await?;
-    Ok(json(&Description { model, learning: app.learns, version: env!("CARGO_PKG_VERSION") }))
+    let served = Arc::clone(&app.served);
+    let model = app.queue.run(None, move || Ok(served.model().info()?)).await?;
+    Ok(json(&Description { model, learning: app.served.learns(), version: env!("CARGO_PKG_VERSION") }))
 }
 
 async fn metrics(State(app): State<Arc<App>>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], app.metrics.render(app.queue.waiting()))
+    let waiting = app.queue.waiting() + app.long_jobs.waiting() + app.lessons.waiting();
+    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], app.metrics.render(waiting))
 }
 
 #[cfg(test)]

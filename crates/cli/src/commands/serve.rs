@@ -38,7 +38,7 @@ pub struct Serve {
     /// The most requests that may wait; more are refused with 503
     #[arg(long, value_name = "N", default_value_t = 512, value_parser = value_parser!(u16).range(1..))]
     max_queue: u16,
-    /// How long a client may take to send or read, a request may wait, and a shutdown may drain
+    /// How long a client may take to send or read, a request may take, and a shutdown may drain
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = value_parser!(u16).range(1..))]
     timeout: u16,
     #[command(flatten)]
@@ -56,7 +56,7 @@ impl Serve {
             (given.is_none() && self.learn && self.host.is_loopback()).then(Token::random).transpose()?;
         let mut served = Served::open(&self.model, self.learn, &context.monitor)?;
         if let Some(path) = &self.examples {
-            served.show_examples(self.read.rows(path, served.model())?.flatten().collect());
+            served.show_examples(self.read.rows(path, &served.model())?.flatten().collect());
         }
         // A megabyte of text is seconds of work; one of a photo is not.
         let usual_body = if served.model().schema().kind == Kind::Text { 2 } else { 32 };

@@ -117,3 +117,12 @@ impl Reply {
         assert!(self.status == status && self.text.contains(cause), "{self:?}");
     }
 }
+
+#[track_caller]
+pub fn wait_until(holds: impl Fn() -> bool) {
+    let has_held = (0..6000).any(|_| {
+        std::thread::sleep(Duration::from_millis(10));
+        holds()
+    });
+    assert!(has_held);
+}

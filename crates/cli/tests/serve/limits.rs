@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::client::{JSON, Reply, Server};
+use crate::client::{JSON, Reply, Server, wait_until};
 use crate::models::Trained;
 
 #[test]
@@ -67,12 +67,48 @@ fn sigterm_lets_a_begun_request_finish() {
     let mut begun = server.begin("POST /predict", &[JSON, "Expect: 100-continue"], body.len());
     begun.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
     server.terminate();
-    let has_closed = (0..3000).any(|_| {
-        thread::sleep(Duration::from_millis(10));
-        TcpStream::connect(&server.address).is_err()
-    });
-    assert!(has_closed);
+    wait_until(|| TcpStream::connect(&server.address).is_err());
     begun.write_all(body.as_bytes()).unwrap();
     assert_eq!(Reply::read(begun).ok()[0]["label"], "short");
+    assert!(server.process.wait().unwrap().success());
+}
+
+fn long_text() -> String {
+    "we want pizza, not soup. ".repeat(60_000)
+}
+
+fn begin_long_explanation(server: &Server) -> TcpStream {
+    let body = json!({"input": long_text()}).to_string();
+    let mut stream = server.begin("POST /explain", &[JSON], body.len());
+    stream.write_all(body.as_bytes()).unwrap();
+    stream
+}
+
+#[test]
+fn long_jobs_let_short_ones_pass_and_end_when_their_clients_leave() {
+    let model = Trained::slow_classes();
+    let server = Server::start(&model, "--learn --timeout 600 --threads 1");
+    let clients = [(); 5].map(|()| begin_long_explanation(&server));
+    wait_until(|| server.metric("queued_requests") == 1.0);
+    server.post("/learn", json!({"examples": [{"input": "tennis", "label": "sport"}]})).ok();
+    assert_eq!(server.post("/predict", json!({"inputs": "tennis"})).ok()[0]["label"], "sport");
+    server.post("/explain", json!({"input": "tennis"})).ok();
+    assert_eq!(server.metric("queued_requests"), 1.0);
+
+    drop(clients);
+    server.post("/predict", json!({"inputs": vec!["soup and bread"; 1024]})).ok();
+}
+
+#[test]
+fn a_long_job_ends_when_its_time_is_up_or_the_server_stops() {
+    let model = Trained::slow_classes();
+    let server = Server::start(&model, "--timeout 1 --threads 1");
+    Reply::read(begin_long_explanation(&server)).refused(503, "not done in 1 s");
+
+    let mut server = Server::start(&model, "--timeout 600 --threads 1");
+    let clients = [(); 5].map(|()| begin_long_explanation(&server));
+    wait_until(|| server.metric("queued_requests") == 1.0);
+    server.terminate();
+    clients.into_iter().for_each(|client| Reply::read(client).refused(503, "shutting down"));
     assert!(server.process.wait().unwrap().success());
 }

@@ -60,6 +60,15 @@ impl Trained {
         Self::from_texts("text,label", |_, topic| topic.into(), "")
     }
 
+    /// The model of [`Self::classes`] on a transformer, for which a megabyte is minutes of work to explain.
+    pub fn slow_classes() -> Self {
+        let folder = Self::classes();
+        fs::create_dir(folder.path("backbone")).unwrap();
+        hedgerow_fixtures::text_backbone(folder.path("backbone"));
+        folder.run("train data -o model --backbone backbone");
+        folder
+    }
+
     pub fn labels() -> Self {
         Self::from_texts("text,labels", |place, topic| [topic, ["|tasty", "", ""][place]].concat(), "")
     }

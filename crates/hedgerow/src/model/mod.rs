@@ -45,6 +45,11 @@ impl Model {
         Self { schema, body: Body::Segmenter(Segmenter(predictor).into()) }
     }
 
+    /// A copy that can be taught while this one goes on predicting. The two share the backbone. It fails for masks.
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(Self::of_predictor(self.schema.clone(), self.predictor()?.clone()))
+    }
+
     /// Predicts one input.
     pub fn predict(&self, input: impl Into<Input>) -> Result<Prediction> {
         self.predict_all(&[input.into()])?.remove(0)
