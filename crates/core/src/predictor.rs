@@ -4,26 +4,24 @@ use std::sync::Arc;
 
 use hedgerow_nn::Matrix;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use crate::branches::Branch;
-use crate::data::{Identity, Outputs};
-use crate::encode::{Encoder, Tokens};
-use crate::ensemble::Ensemble;
+use crate::data::{Identity, Outputs, Schema};
+use crate::encode::{Encoder, Encoders, Tokens};
+use crate::ensemble::{Ensemble, EnsembleContext};
+use crate::format::{MAX_COUNT, Reader, Record};
 use crate::neighbours::{FeatureSpace, Points};
 use crate::progress::{Progress, to_the_end};
-use crate::{Input, Prediction, Result};
+use crate::{Input, Prediction, Result, Task};
 
 /// A clone shares the frozen parts, so it is cheap to change a copy and keep that only if all goes well.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Predictor {
     pub outputs: Outputs,
     pub encoder: Arc<Encoder>,
     pub space: FeatureSpace,
-    #[serde(rename = "head")]
     pub ensemble: Ensemble,
     /// How it was trained, as JSON that no prediction depends on.
-    #[serde(rename = "training")]
     pub report: serde_json::Value,
     /// The row number of the last example given, in training or since.
     pub last_row: u64,
@@ -115,6 +113,48 @@ impl Predictor {
             predictions.extend(self.predict_encoded(batch, &self.try_encode(batch, progress)?));
         }
         Ok(predictions)
+    }
+}
+
+impl Predictor {
+    pub fn save(&self) -> Record<'_> {
+        Record::new()
+            .with("outputs", self.outputs.save())
+            .with("encoder", self.encoder.save())
+            .with("space", self.space.save())
+            .with("ensemble", self.ensemble.save())
+            .with("report", &self.report)
+            .with("last_row", &self.last_row)
+            .with("changes_since_calibration", &self.changes_since_calibration)
+    }
+
+    /// The predictor of a model that has this schema.
+    pub fn load(from: Reader, schema: &Schema) -> Result<Self> {
+        let outputs = Outputs::load(from.part("outputs"))?;
+        let encoders = Encoders::load(&from)?;
+        let encoder = encoders.get(&from, "encoder")?;
+        from.ensure(
+            (schema.kind, schema.task) == (encoder.kind(), outputs.task)
+                && (schema.task != Task::Rating || schema.targets.len() == outputs.len()),
+            "does not suit the schema",
+        )?;
+        let space = FeatureSpace::load(from.part("space"), encoder.pooled_width())?;
+        let context = EnsembleContext {
+            outputs: &outputs,
+            encoder: &encoder,
+            encoders: &encoders,
+            dimensions: space.dimensions(),
+        };
+        let ensemble = Ensemble::load(from.part("ensemble"), &context)?;
+        Ok(Self {
+            report: from.get("report")?,
+            last_row: from.within("last_row", ensemble.last_trained_row..=MAX_COUNT)?,
+            changes_since_calibration: from.get("changes_since_calibration")?,
+            outputs,
+            encoder,
+            space,
+            ensemble,
+        })
     }
 }
 

@@ -1,11 +1,9 @@
 //! Losses, their gradients, and the responses that go with them.
 
-use serde::{Deserialize, Serialize};
-
 use crate::math::{sigmoid, softmax};
 
 /// How a network's logits are compared with its targets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Loss {
     /// Cross-entropy of a softmax, against shares that sum to 1.
     CrossEntropy,

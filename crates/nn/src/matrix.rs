@@ -1,14 +1,10 @@
 //! The one container for weights and activations.
 
 use bytemuck::Pod;
-use half::{bf16, f16};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::product::{View, ViewMut};
 
 /// A dense matrix in row-major order.
-///
-/// It serialises as `{dtype, shape, bytes}`, which maps directly onto a safetensors entry.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Matrix<T = f32> {
     rows: usize,
@@ -127,64 +123,5 @@ impl Matrix {
     /// This matrix as the result of [`multiply`](crate::product::multiply).
     pub fn view_mut(&mut self) -> ViewMut<'_> {
         ViewMut::from_row_major_slice_mut(&mut self.values, self.rows, self.columns)
-    }
-}
-
-/// A number type that a stored [`Matrix`] can hold.
-pub trait Element: Pod {
-    /// The type's name in safetensors.
-    const DTYPE: &'static str;
-}
-
-macro_rules! elements {
-    ($($element:ty => $dtype:literal),*) => {
-        $(impl Element for $element { const DTYPE: &'static str = $dtype; })*
-    };
-}
-elements!(f32 => "F32", f16 => "F16", bf16 => "BF16", i8 => "I8", u8 => "U8", u32 => "U32", u64 => "U64");
-
-#[derive(Serialize, Deserialize)]
-struct Stored<B> {
-    dtype: String,
-    shape: (usize, usize),
-    bytes: B,
-}
-
-/// Numbers copied straight out of a deserialiser's bytes.
-struct Values<T>(Vec<T>);
-
-impl<T: Pod> de::Visitor<'_> for Values<T> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("the bytes of a matrix")
-    }
-
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
-        Ok(Self(bytemuck::pod_collect_to_vec(bytes)))
-    }
-}
-
-impl<'de, T: Pod> Deserialize<'de> for Values<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_byte_buf(Self(Vec::new()))
-    }
-}
-
-impl<T: Element> Serialize for Matrix<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let bytes = serde_bytes::Bytes::new(bytemuck::cast_slice(&self.values));
-        Stored { dtype: T::DTYPE.into(), shape: (self.rows, self.columns), bytes }.serialize(serializer)
-    }
-}
-
-impl<'de, T: Element> Deserialize<'de> for Matrix<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Stored { dtype, shape: (rows, columns), bytes: Values(values) } =
-            Stored::deserialize(deserializer)?;
-        if dtype != T::DTYPE || rows.checked_mul(columns) != Some(values.len()) {
-            return Err(de::Error::custom(format!("not a {rows} x {columns} matrix of {}", T::DTYPE)));
-        }
-        Ok(Self { rows, columns, values })
     }
 }

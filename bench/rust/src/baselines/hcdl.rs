@@ -1,6 +1,6 @@
 //! Deep learning with spatial context.
 
-use hedgerow_core::branches::idn::{design, size};
+use hedgerow_core::branches::idn::{CnnShape, design, size};
 use hedgerow_core::branches::network::{Body, InputLayer};
 use hedgerow_core::encode::Tokens;
 use hedgerow_nn::Matrix;
@@ -27,7 +27,8 @@ pub struct State {
 impl Hcdl {
     /// With the first layer and the cells of the neighbourhood paper's CNN.
     pub fn new(initialiser: &mut Initialiser, input_layer: &InputLayer, inputs: &[&Tokens]) -> Self {
-        let ([kernel, ..], [first, .., last], cells) = design(inputs, input_layer.is_wide());
+        let CnnShape { kernels: [kernel, ..], filters: [first, .., last], cells } =
+            design(inputs, input_layer.is_wide());
         Self {
             encode: Convolution::new(
                 initialiser,

@@ -1,6 +1,6 @@
 //! Multi-stage contextual deep learning.
 
-use hedgerow_core::branches::idn::{design, size};
+use hedgerow_core::branches::idn::{CnnShape, design, size};
 use hedgerow_core::branches::network::{Body, InputLayer};
 use hedgerow_core::encode::Tokens;
 use hedgerow_nn::Matrix;
@@ -38,7 +38,8 @@ pub struct State {
 impl Mscdl {
     /// With the first layer and the cells of the neighbourhood paper's CNN, and one stage in use.
     pub fn new(initialiser: &mut Initialiser, input_layer: &InputLayer, inputs: &[&Tokens]) -> Self {
-        let ([first_kernel, kernel, _], [first, .., last], cells) = design(inputs, input_layer.is_wide());
+        let CnnShape { kernels: [first_kernel, kernel, _], filters: [first, .., last], cells } =
+            design(inputs, input_layer.is_wide());
         let side = |length: fn(Size) -> usize| {
             inputs.iter().map(|input| length(size(input))).fold(1, usize::max).min(SIDE)
         };

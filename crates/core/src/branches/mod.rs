@@ -5,6 +5,7 @@ pub mod lora;
 pub mod network;
 pub mod ngrams;
 pub mod regional;
+mod saved;
 mod token_cache;
 pub mod token_cnn;
 
@@ -12,8 +13,8 @@ use std::borrow::Borrow;
 
 use hedgerow_nn::Matrix;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
+pub(crate) use self::saved::BranchContext;
 use crate::Input;
 use crate::branches::idn::Idn;
 use crate::branches::lora::Lora;
@@ -24,19 +25,16 @@ use crate::encode::backbone::{TokenTable, Tokenised};
 use crate::encode::{Encoder, Pretrained, TokenValues, Tokens, texts};
 
 /// A model that turns an input, or its tokens, into logits.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub enum Branch {
     /// The regional network on the encoder's output.
     Regional(Regional),
     /// The regional network on the backbone's input table.
     Lexical(Regional),
-    Idn(Idn),
+    Idn(Box<Idn>),
     Ngrams(Linear),
-    #[serde(rename = "Grams")]
     TokenNgrams(TokenNgrams),
-    #[serde(rename = "Windows")]
     TokenCnn(TokenCnn),
-    #[serde(rename = "Tuned")]
     Lora(Lora),
 }
 
@@ -50,6 +48,18 @@ impl Branch {
             Self::TokenNgrams(_) => "tokens, their letters and pairs".into(),
             Self::TokenCnn(_) => "convolution on tokens".into(),
             Self::Lora(tuned) => tuned.name(),
+        }
+    }
+
+    /// The number of logits that it gives.
+    pub fn outputs(&self) -> usize {
+        match self {
+            Self::Regional(branch) | Self::Lexical(branch) => branch.network.head.outputs(),
+            Self::Idn(branch) => branch.network.head.outputs(),
+            Self::Ngrams(linear) => linear.outputs(),
+            Self::TokenNgrams(branch) => branch.linear.outputs(),
+            Self::TokenCnn(branch) => branch.network.head.outputs(),
+            Self::Lora(branch) => branch.head.outputs(),
         }
     }
 

@@ -84,7 +84,7 @@ impl From<&str> for Input {
 }
 
 /// A text, perhaps with a parse tree.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Text {
     /// The text. Several input columns are joined as paragraphs.
     pub text: String,
@@ -94,7 +94,7 @@ pub struct Text {
 
 /// A boundary in a tree over a text. Cutting the tree at depth D splits the text at every break whose
 /// depth is at most D. The root is depth 1, so the boundaries between its children have depth 2.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Break {
     /// The byte offset at which the next region starts.
     pub at: u32,

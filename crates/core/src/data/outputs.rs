@@ -7,7 +7,6 @@ use half::f16;
 use hedgerow_nn::Matrix;
 use hedgerow_nn::loss::Loss;
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
 use super::Schema;
 use crate::{Error, Result, Setting, Target, Task, message};
@@ -16,7 +15,7 @@ use crate::{Error, Result, Setting, Target, Task, message};
 pub const MOST_CLASSES: usize = 10_000;
 
 /// The names of a model's outputs and, for ratings, their scales.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Outputs {
     /// The task.
     pub task: Task,
@@ -27,12 +26,12 @@ pub struct Outputs {
 }
 
 /// How one rating is standardised, and the range that it was seen to take.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Scale {
-    mean: f64,
-    deviation: f64,
-    least: f32,
-    greatest: f32,
+    pub(crate) mean: f64,
+    pub(crate) deviation: f64,
+    pub(crate) least: f32,
+    pub(crate) greatest: f32,
 }
 
 impl Scale {

@@ -16,7 +16,7 @@ pub enum DateOrder {
 }
 
 /// What a model's data looks like, and how to read more of it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Schema {
     /// The kind of input.
     pub kind: Kind,
@@ -29,12 +29,11 @@ pub struct Schema {
     /// The type that Python gives labels back in, such as `int64` or `bool`. Strings if there is none.
     pub label_type: Option<String>,
     /// How to read later files like the one that the model was trained on.
-    #[serde(rename = "habits")]
     pub layout: FileLayout,
 }
 
 /// The rest of what the training data settled.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct FileLayout {
     /// The columns in their order, with the unused ones blank: the header for a later file that has none.
     pub columns: Vec<String>,
@@ -69,7 +68,7 @@ impl Schema {
 }
 
 /// How recordings are cut.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Windows {
     /// The steps in a window.
     pub length: usize,
@@ -80,7 +79,7 @@ pub struct Windows {
 }
 
 /// How a window is labelled by what follows it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Trend {
     /// How many steps past the end of a window its label looks.
     pub horizon: usize,

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use half::bf16;
 use hedgerow_nn::Matrix;
-use serde::{Deserialize, Serialize};
 
 use super::backbone::{ImageBackbone, TokenTable};
 use super::picture::Pixels;
@@ -14,7 +13,6 @@ use crate::progress::{Progress, to_the_end};
 use crate::{Error, Image, Input, Kind, Result, Series, Text};
 
 /// The encoder of one model.
-#[derive(Serialize, Deserialize)]
 pub enum Encoder {
     Text(Box<TextEncoder>),
     Image(Box<ImageBackbone>),
@@ -44,6 +42,30 @@ impl Encoder {
             Self::Series(_) => "random convolutions".into(),
             Self::Vector { .. } => "the numbers themselves".into(),
             Self::Pair(pair) => pair.name(),
+        }
+    }
+
+    /// The number of pooled features.
+    pub fn pooled_width(&self) -> usize {
+        match self {
+            Self::Text(encoder) => encoder.pooled_width(),
+            Self::Image(backbone) => 2 * backbone.width(),
+            Self::Pixels(pixels) => pixels.size().0 * pixels.size().1 * pixels.channels(),
+            Self::Series(encoder) => encoder.width(),
+            Self::Vector { width } => *width,
+            Self::Pair(pair) => pair.smaller.pooled_width() + pair.larger.pooled_width(),
+        }
+    }
+
+    /// The length of a token's vector, or `None` if tokens are hashes.
+    pub fn token_width(&self) -> Option<usize> {
+        match self {
+            Self::Text(encoder) => encoder.token_width(),
+            Self::Image(backbone) => Some(backbone.width()),
+            Self::Pixels(pixels) => Some(pixels.channels()),
+            Self::Series(encoder) => Some(encoder.channels()),
+            Self::Vector { width } => Some(*width),
+            Self::Pair(pair) => pair.larger.token_width(),
         }
     }
 

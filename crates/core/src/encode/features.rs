@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use half::bf16;
 use hedgerow_nn::Matrix;
-use serde::{Deserialize, Serialize};
 
 use crate::Break;
 
@@ -18,7 +17,7 @@ pub struct Features {
 }
 
 /// The parts of one input: words, patches, pixels or time steps. An empty text has none.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Tokens {
     /// What each token is.
     pub values: TokenValues,
@@ -27,7 +26,7 @@ pub struct Tokens {
 }
 
 /// What the tokens of an input are.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum TokenValues {
     /// A row per token.
     Vectors(Matrix<bf16>),
@@ -35,8 +34,18 @@ pub enum TokenValues {
     Hashes(Vec<u32>),
 }
 
+impl TokenValues {
+    /// The number of tokens.
+    pub fn count(&self) -> usize {
+        match self {
+            Self::Vectors(vectors) => vectors.rows(),
+            Self::Hashes(hashes) => hashes.len(),
+        }
+    }
+}
+
 /// Where the tokens of an input lie in their source.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum Layout {
     /// In a text.
     Text {

@@ -3,6 +3,7 @@
 pub mod backbone;
 mod encoder;
 mod features;
+mod saved;
 
 pub mod ngrams;
 mod pair;
@@ -17,6 +18,7 @@ pub use encoder::{Encoder, images, series, texts};
 pub use features::{Features, Layout, TokenValues, Tokens};
 pub use pair::Pair;
 pub use pretrained::Pretrained;
+pub use saved::Encoders;
 pub use series::SeriesEncoder;
 pub use text::TextEncoder;
 pub use word_table::WordTable;

@@ -6,7 +6,6 @@ use std::sync::OnceLock;
 use hedgerow_nn::Matrix;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -80,13 +79,12 @@ pub fn count(text: &str) -> Vec<(u32, f32)> {
 }
 
 /// The n-grams that several training texts share, with how rare each is.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Vocabulary {
-    hashes: Matrix<u32>,
+    pub(super) hashes: Matrix<u32>,
     /// The inverse document frequency of each, and last that of an n-gram that is not listed.
-    rarities: Matrix,
-    #[serde(skip)]
-    index: OnceLock<FxHashMap<u32, u32>>,
+    pub(super) rarities: Matrix,
+    pub(super) index: OnceLock<FxHashMap<u32, u32>>,
 }
 
 impl Vocabulary {

@@ -2,14 +2,11 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Encoder, Features};
 use crate::progress::Progress;
 use crate::{Input, Result};
 
 /// Pooled features come from both encoders, and tokens from the larger.
-#[derive(Serialize, Deserialize)]
 pub struct Pair {
     pub smaller: Arc<Encoder>,
     pub larger: Arc<Encoder>,

@@ -7,7 +7,6 @@ use half::slice::HalfFloatSliceExt;
 use hedgerow_nn::Matrix;
 use hedgerow_nn::math::{add_scaled, dot};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::backbone::{TextBackbone, TokenTable};
 use super::ngrams::{Vocabulary, words};
@@ -20,7 +19,6 @@ use crate::{Result, Text};
 /// The width of the random projection of n-grams that stands in for a backbone's pooled features.
 const SKETCH_WIDTH: usize = 2048;
 
-#[derive(Serialize, Deserialize)]
 pub enum TextEncoder {
     Pretrained(Box<TextBackbone>),
     Table(Box<TokenTable>),
@@ -35,6 +33,24 @@ impl TextEncoder {
             Self::Table(table) => table.name(),
             Self::WordVectors(_) => "word vectors",
             Self::Hashes(_) => "hashed words",
+        }
+    }
+
+    pub fn pooled_width(&self) -> usize {
+        match self {
+            Self::Pretrained(backbone) => (backbone.layers() + 1) * backbone.width(),
+            Self::Table(table) => table.width(),
+            Self::WordVectors(table) => 2 * table.width(),
+            Self::Hashes(_) => SKETCH_WIDTH,
+        }
+    }
+
+    pub fn token_width(&self) -> Option<usize> {
+        match self {
+            Self::Pretrained(backbone) => Some(backbone.width()),
+            Self::Table(table) => Some(table.width()),
+            Self::WordVectors(table) => Some(table.width()),
+            Self::Hashes(_) => None,
         }
     }
 

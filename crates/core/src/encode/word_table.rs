@@ -3,7 +3,6 @@
 use half::bf16;
 use hedgerow_nn::Matrix;
 use rustc_hash::FxHashSet;
-use serde::{Deserialize, Serialize};
 
 use super::ngrams::{hash_word, words};
 
@@ -11,11 +10,10 @@ use super::ngrams::{hash_word, words};
 const COMMON_WORDS: usize = 50_000;
 
 /// Word vectors under the hashes of their words.
-#[derive(Serialize, Deserialize)]
 pub struct WordTable {
     /// One column, ascending.
-    hashes: Matrix<u32>,
-    vectors: Matrix<bf16>,
+    pub(super) hashes: Matrix<u32>,
+    pub(super) vectors: Matrix<bf16>,
 }
 
 impl WordTable {
@@ -34,6 +32,11 @@ impl WordTable {
             hashes: Matrix::new(hashes.len(), 1, hashes),
             vectors: vectors.select(&rows).map(bf16::from_f32),
         }
+    }
+
+    /// The length of a word's vector.
+    pub fn width(&self) -> usize {
+        self.vectors.columns()
     }
 
     /// A row per word, of zeros if the word is unknown.

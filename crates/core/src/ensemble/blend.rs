@@ -2,7 +2,6 @@
 
 use hedgerow_nn::Matrix;
 use hedgerow_nn::loss::Loss;
-use serde::{Deserialize, Serialize};
 
 use super::{Decision, Familiarity, Stacker, activate, familiarity};
 use crate::Prediction;
@@ -16,7 +15,7 @@ pub const NEAR_SIGNALS: usize = 4;
 pub const KERNEL: usize = 2;
 
 /// The calibrated combination of a model's branches.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Blend {
     /// The share of the stored examples that have each label.
     pub base_rates: Vec<f32>,

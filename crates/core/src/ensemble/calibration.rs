@@ -2,16 +2,15 @@
 
 use half::f16;
 use hedgerow_nn::Matrix;
-use serde::{Deserialize, Serialize};
 
 use crate::neighbours::{Points, Tag};
 
 /// A bounded sample of examples, oldest first, with what the frozen branches said about each.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct CalibrationSet {
     pub points: Points,
     /// Logits per branch, with NaN for rows that the branch was trained on.
-    frozen: Vec<Matrix<f16>>,
+    pub(super) frozen: Vec<Matrix<f16>>,
 }
 
 impl CalibrationSet {

@@ -1,13 +1,12 @@
 //! From blended scores to answers: thresholds for labels, and intervals for ratings.
 
 use hedgerow_nn::math::argmax;
-use serde::{Deserialize, Serialize};
 
 use crate::data::Outputs;
 use crate::{Answer, Named};
 
 /// How scores become an [`Answer`].
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub enum Decision {
     #[default]
     Likeliest,

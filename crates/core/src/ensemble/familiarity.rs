@@ -1,7 +1,6 @@
 //! How strange an input is, compared with examples that the model did not learn from.
 
 use hedgerow_nn::loss::Loss;
-use serde::{Deserialize, Serialize};
 
 use crate::neighbours::Responses;
 
@@ -9,12 +8,12 @@ use crate::neighbours::Responses;
 const QUANTILES: usize = 1000;
 
 /// The distribution of strangeness among held-out examples.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Familiarity {
     /// Each sign is divided by its deviation, so that they count alike.
-    sign_weights: [f32; 2],
+    pub(super) sign_weights: [f32; 2],
     /// Ascending.
-    reference: Vec<f32>,
+    pub(super) reference: Vec<f32>,
 }
 
 /// Two signs of strangeness for each query: the distance to the nearest example, and how little the

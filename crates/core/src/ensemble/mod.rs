@@ -8,16 +8,17 @@ mod blend;
 mod calibration;
 mod decision;
 mod familiarity;
+mod saved;
 mod shortcut;
 mod stacker;
 
 use hedgerow_nn::Matrix;
-use serde::{Deserialize, Serialize};
 
 pub use self::blend::{Blend, BranchScores, KERNEL, NEAR_SIGNALS};
 pub use self::calibration::CalibrationSet;
 pub use self::decision::Decision;
 pub use self::familiarity::{Familiarity, signs};
+pub(crate) use self::saved::EnsembleContext;
 pub use self::shortcut::Shortcut;
 pub use self::stacker::{Stacker, activate};
 use crate::branches::{Branch, plain_texts};
@@ -30,11 +31,10 @@ use crate::{Input, Prediction};
 const TRUST_IN_TEACHER: f32 = 0.96;
 
 /// The neighbourhood, the frozen branches and their blend.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Ensemble {
     pub neighbourhood: Neighbourhood,
     pub branches: Vec<Branch>,
-    #[serde(rename = "ledger")]
     pub calibration: CalibrationSet,
     pub blend: Blend,
     /// False while the frozen branches answer alone, which lasts until the model learns.

@@ -3,7 +3,6 @@
 use hedgerow_nn::Matrix;
 use hedgerow_nn::math::greatest;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::{Ensemble, Familiarity};
 use crate::branches::Branch;
@@ -16,9 +15,9 @@ use crate::{Prediction, Task};
 const CHUNK: usize = 64;
 
 /// All that a model of [`Branch::TokenNgrams`] and perhaps [`Branch::TokenCnn`] needs to answer alone.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Shortcut {
-    familiarity: Familiarity,
+    pub(super) familiarity: Familiarity,
 }
 
 /// What the branches say about some texts.

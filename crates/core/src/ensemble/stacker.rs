@@ -3,10 +3,9 @@
 use hedgerow_nn::loss::Loss;
 use hedgerow_nn::math::{add_scaled, sigmoid, softmax};
 use hedgerow_nn::{Matrix, vectorised};
-use serde::{Deserialize, Serialize};
 
 /// A weight per signal. Classes share one row of weights; each label or rating has its own.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Stacker {
     pub weights: Matrix,
 }

@@ -10,10 +10,9 @@ mod palette;
 mod patches;
 mod picture;
 mod pixel_features;
+mod saved;
 mod stages;
 mod summed_areas;
-
-use serde::{Deserialize, Serialize};
 
 pub use self::colours::{ColourCounts, MaskImage};
 pub use self::network::{Activations, PixelNetwork};
@@ -26,14 +25,11 @@ pub use self::summed_areas::{SummedAreas, patch_span};
 use crate::{Error, Example, Image, Input, Result, Target};
 
 /// The model for masks.
-#[derive(Serialize, Deserialize)]
 pub struct MaskPredictor {
-    #[serde(rename = "opener")]
     pub encoder: PictureEncoder,
     pub palette: Palette,
     pub stages: Stages,
     /// How it was trained, as JSON that no prediction depends on.
-    #[serde(rename = "training")]
     pub report: serde_json::Value,
 }
 

@@ -1,10 +1,9 @@
 //! The second stage: a small dense network that classifies one pixel from its features.
 
-use hedgerow_nn::layers::Dense;
+use hedgerow_nn::layers::{Dense, Initialiser};
 use hedgerow_nn::{Matrix, vectorised};
-use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct PixelNetwork {
     /// Two rows: each feature's mean, and the inverse of its deviation.
     pub scaling: Matrix,
@@ -16,6 +15,17 @@ pub struct PixelNetwork {
 pub type Activations = [Matrix; 4];
 
 impl PixelNetwork {
+    /// The layers from a pixel's `features` to the logits of its `classes`.
+    pub fn layers(
+        initialiser: &mut Initialiser,
+        features: usize,
+        hidden: usize,
+        classes: usize,
+    ) -> [Dense; 3] {
+        [(features, hidden), (hidden, hidden), (hidden, classes)]
+            .map(|(inputs, outputs)| Dense::new(initialiser, inputs, outputs, 1.0))
+    }
+
     /// Turns the features in the first of `activations` into logits in the last.
     pub fn forward(&self, activations: &mut Activations) {
         let (means, inverses) = (self.scaling.row(0), self.scaling.row(1));

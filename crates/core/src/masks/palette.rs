@@ -2,7 +2,6 @@
 
 use hedgerow_nn::Matrix;
 use image::{DynamicImage, ImageBuffer, Luma, Pixel, Rgb, Rgba};
-use serde::{Deserialize, Serialize};
 
 use super::colours::{Colour, ColourCounts, MaskImage, TOLERANCE, distance};
 use crate::Result;
@@ -18,10 +17,10 @@ pub const FOREIGN: u16 = u16::MAX - 1;
 /// Widens a channel of 8 bits to 16.
 const WIDEN: u16 = 257;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Palette {
-    colours: Vec<Colour>,
-    blurred: bool,
+    pub(super) colours: Vec<Colour>,
+    pub(super) blurred: bool,
 }
 
 impl Palette {

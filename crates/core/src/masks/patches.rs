@@ -3,7 +3,6 @@
 use half::bf16;
 use hedgerow_nn::Matrix;
 use hedgerow_nn::loss::Loss;
-use serde::{Deserialize, Serialize};
 
 use super::picture::Picture;
 use super::summed_areas::SummedAreas;
@@ -11,12 +10,16 @@ use crate::branches::idn::Idn;
 use crate::encode::{Layout, TokenValues, Tokens};
 use crate::neighbours::{FeatureSpace, Neighbourhood};
 
+/// What [`describe_patches`] adds to a token: four numbers each for nine patches at two scales, for the whole
+/// picture and for the place.
+pub(super) const SURROUNDINGS: usize = 4 * (2 * 9 + 1 + 1);
+
 /// Two classifiers, each trained on half of every picture. The second stage learns from what each says about
 /// the other's half, and so trusts them no more than new pictures allow.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Patches(pub [PatchClassifier; 2]);
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub enum PatchClassifier {
     Kernel(FeatureSpace, Neighbourhood),
     Idn(Box<Idn>),
@@ -60,7 +63,6 @@ pub fn describe_patches(
     areas: &SummedAreas,
     patches: impl Iterator<Item = usize>,
 ) -> Matrix {
-    const SURROUNDINGS: usize = 4 * (2 * 9 + 1 + 1);
     let side = picture.side();
     let describe = |patch: usize| {
         let (row, column) = ((patch / side) as isize, (patch % side) as isize);

@@ -7,7 +7,6 @@ use half::bf16;
 use hedgerow_nn::Matrix;
 use image::{DynamicImage, RgbImage};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use crate::encode::backbone::ImageBackbone;
 use crate::encode::picture::{Colour, decode, scale};
@@ -49,10 +48,9 @@ impl Picture {
 }
 
 /// How pictures are opened.
-#[derive(Serialize, Deserialize)]
 pub struct PictureEncoder {
-    backbone: Option<ImageBackbone>,
-    image_size: usize,
+    pub(super) backbone: Option<ImageBackbone>,
+    pub(super) image_size: usize,
 }
 
 impl PictureEncoder {

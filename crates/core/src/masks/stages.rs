@@ -4,11 +4,10 @@ use hedgerow_nn::Matrix;
 use hedgerow_nn::layers::reshape;
 use hedgerow_nn::math::{argmax, softmax};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::{Activations, Labels, Patches, Picture, PixelFeatures, PixelNetwork, SummedAreas};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Stages {
     pub patches: Patches,
     pub network: PixelNetwork,

@@ -10,7 +10,6 @@ use hedgerow_nn::solve::inverse_cholesky;
 use hedgerow_nn::{Matrix, vectorised};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
 use super::factor::{Factor, PANEL};
 use super::points::{Points, QueryBlock, Tag};
@@ -19,7 +18,7 @@ use crate::progress::{Progress, Unwatched};
 use crate::{Error, ErrorKind, Result};
 
 /// The kernel `exp(-sharpness * distance² / 2)` and the ridge of a point of weight 1.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Kernel {
     pub sharpness: f32,
     pub ridge: f32,
@@ -43,19 +42,16 @@ impl Kernel {
 }
 
 /// Points and the readout `response(x) = Σ kernel(x, point) * coefficient` fitted to their targets.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Cell {
     pub points: Points,
     pub coefficients: Matrix,
     /// Each point's response from a fit that never saw its group.
     pub left_out: Matrix<f16>,
-    #[serde(skip)]
     factor: Factor,
     /// The diagonal of the inverse kernel matrix, as far as `factor` reaches.
-    #[serde(skip)]
     precisions: Vec<f32>,
     /// Whether targets have changed since `coefficients` were summed.
-    #[serde(skip)]
     relabelled: bool,
 }
 

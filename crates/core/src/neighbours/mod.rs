@@ -10,6 +10,7 @@ mod index;
 mod partition;
 mod points;
 mod respond;
+mod saved;
 pub mod search;
 mod space;
 
@@ -19,7 +20,6 @@ use half::f16;
 use hedgerow_nn::Matrix;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
 use self::cell::is_same;
 pub use self::cell::{Cell, Kernel};
@@ -42,7 +42,7 @@ const SMALL_BYTES: usize = 5 << 20;
 /// Stored examples with a kernel readout over them.
 ///
 /// A clone is cheap: it shares the cells, and whichever side changes one gets a copy of it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Neighbourhood {
     kernel: Kernel,
     cells: Vec<Arc<Cell>>,

@@ -2,20 +2,17 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
 use half::f16;
 use hedgerow_nn::math::round;
 use hedgerow_nn::{ByteRows, Matrix, byte_dot, vectorised};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::search::KEY_TILE;
 use crate::Task;
 use crate::data::labels_in;
 
 /// What is known of a point besides its vector and target.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
-#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Tag {
     /// The hash of the input, which is its identity.
     pub content: u64,
@@ -34,10 +31,9 @@ pub struct Tag {
 }
 
 /// A table of points. Queries are points too, with no target columns.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Points {
     pub codes: Matrix<i8>,
-    #[serde(with = "tags_as_bytes")]
     pub tags: Vec<Tag>,
     /// One-hot, multi-hot or standardised ratings, with NaN where a rating is missing.
     pub targets: Matrix<f16>,
@@ -183,20 +179,5 @@ impl QueryBlock {
             }
         });
         out
-    }
-}
-
-mod tags_as_bytes {
-    use serde::{Deserializer, Serializer};
-
-    use super::{Deserialize, Matrix, Serialize, Tag};
-
-    pub fn serialize<S: Serializer>(tags: &[Tag], serializer: S) -> Result<S::Ok, S::Error> {
-        Matrix::<u8>::new(tags.len(), size_of::<Tag>(), bytemuck::cast_slice(tags).to_vec())
-            .serialize(serializer)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Tag>, D::Error> {
-        Ok(bytemuck::pod_collect_to_vec(Matrix::<u8>::deserialize(deserializer)?.values()))
     }
 }

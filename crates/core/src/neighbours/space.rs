@@ -4,7 +4,6 @@ use hedgerow_nn::math::dot;
 use hedgerow_nn::product::product;
 use hedgerow_nn::solve::orthonormal;
 use hedgerow_nn::{Matrix, vectorised};
-use serde::{Deserialize, Serialize};
 
 use super::Points;
 
@@ -16,11 +15,11 @@ const ROWS_TO_REDUCE: usize = 1500;
 const LINEAR_RANGE: f32 = 4.0;
 
 /// Standardises features, scales them to about unit length and, if they are wide, projects them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct FeatureSpace {
     /// Three rows: each feature's mean, the inverse of its deviation, and its weight.
-    scaling: Matrix,
-    projection: Option<Matrix>,
+    pub(super) scaling: Matrix,
+    pub(super) projection: Option<Matrix>,
 }
 
 impl FeatureSpace {

@@ -5,11 +5,12 @@ use std::borrow::Borrow;
 use hedgerow_core::data::{Identity, Outputs, hash_group, shuffled};
 use hedgerow_core::encode::Encoder;
 use hedgerow_core::ensemble::CalibrationSet;
+use hedgerow_core::format::{MAX_COUNT, Reader, Record};
 use hedgerow_core::neighbours::{Neighbourhood, Tag};
 use hedgerow_core::predictor::{EncodedBatch, Predictor};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::fit::ensemble::calibrate;
 use crate::fit::neighbourhood::{fairest, tune_if_due};
@@ -20,7 +21,7 @@ use crate::{Error, Example, Input, Model, Monitor, Result, Target};
 const STALE_SHARE: f32 = 0.005;
 
 /// Examples encoded for one model in its present state, ready to [absorb](Model::absorb). It holds no text.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Lesson {
     /// The model's outputs once it has absorbed this.
     outputs: Outputs,
@@ -30,6 +31,39 @@ pub struct Lesson {
     given: u64,
     /// The row number of the last example that the model had been given before.
     follows_row: u64,
+}
+
+impl Lesson {
+    pub(crate) fn save(&self) -> Record<'_> {
+        Record::new()
+            .with("outputs", self.outputs.save())
+            .with("entries", self.entries.save())
+            .with("given", &self.given)
+            .with("follows_row", &self.follows_row)
+    }
+
+    /// Whether it [suits](Self::suits) a model is checked when that absorbs it.
+    pub(crate) fn load(from: Reader) -> Result<Self> {
+        let outputs = Outputs::load(from.part("outputs"))?;
+        let entries = CalibrationSet::load(from.part("entries"), 1.., outputs.len())?;
+        from.ensure(entries.points.len() > 0, "has no entries")?;
+        Ok(Self {
+            given: from.within("given", entries.points.len() as u64..=MAX_COUNT)?,
+            follows_row: from.get("follows_row")?,
+            outputs,
+            entries,
+        })
+    }
+
+    /// Whether it was made by `predictor` in its present state, as far as rows, names and shapes can tell.
+    fn suits(&self, predictor: &Predictor) -> bool {
+        self.follows_row == predictor.last_row
+            && self.outputs.task == predictor.outputs.task
+            && self.outputs.names.starts_with(&predictor.outputs.names)
+            && self.outputs.scales.len() == predictor.outputs.scales.len()
+            && self.entries.points.codes.columns() == predictor.space.dimensions()
+            && self.entries.suits(&predictor.ensemble.branches)
+    }
 }
 
 /// What a lesson changed.
@@ -161,7 +195,7 @@ impl LessonBuilder {
 }
 
 pub(super) fn absorb(predictor: &mut Predictor, lesson: &Lesson, monitor: &Monitor) -> Result<Learned> {
-    if lesson.follows_row != predictor.last_row {
+    if !lesson.suits(predictor) {
         return Err(Error::usage("the lesson was made for another model, or before another lesson"));
     }
     let mut entries = lesson.entries.clone();

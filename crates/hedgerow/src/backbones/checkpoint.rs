@@ -1,22 +1,27 @@
 //! Reads the transformers library's names for settings and tensors into our one kind of transformer.
 
 use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
+use hedgerow_core::format::read_header;
 use hedgerow_nn::Matrix;
 use hedgerow_nn::transformer::{Affine, Layer, Norm, Transformer, Weights};
-use memmap2::Mmap;
 use rayon::prelude::*;
+use safetensors::Dtype;
 use safetensors::tensor::Metadata;
-use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::hub::{CONFIG, Files, Hub, WEIGHTS};
 use super::unusable;
 use crate::{Error, Kind, Monitor, Result};
+
+/// A tensor is read in bands of about so many bytes, which stay in the cache while they are converted.
+const BAND_BYTES: usize = 1 << 16;
 
 /// The families of models that differ in how their tensors are named or used.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,9 +48,9 @@ pub(super) struct Checkpoint {
     pub folder: PathBuf,
     pub family: Family,
     pub config: Config,
-    file: Mmap,
+    file: Mutex<File>,
     /// Where in the file the tensors begin.
-    start: usize,
+    start: u64,
     tensors: Metadata,
     /// What a model with a task's head puts before every name, such as `roberta.`.
     prefix: String,
@@ -106,18 +111,18 @@ impl Checkpoint {
         let config = read_json(&folder, CONFIG)?.ok_or_else(|| unusable("config.json has vanished"))?;
 
         let path = folder.join(WEIGHTS);
-        // SAFETY: the map is only read, and lives no longer than it takes to copy the weights out of it.
-        let file = File::open(&path).and_then(|file| unsafe { Mmap::map(&file) });
-        let file = file.map_err(|cause| Error::io(&path, cause))?;
-        let (header, tensors) = SafeTensors::read_metadata(&file).map_err(|cause| {
+        let file = File::open(&path).map_err(|cause| Error::io(&path, cause))?;
+        let length = file.metadata().map_err(|cause| Error::io(&path, cause))?.len();
+        let tensors = read_header(&file, length).map_err(|cause| {
             unusable(format!("the file is damaged: {cause}"))
                 .in_file(&path)
                 .with_help("delete it and fetch it again")
         })?;
+        let start = length - tensors.data_len() as u64;
         let names = tensors.offset_keys();
         let prefix = names.iter().find_map(|name| name.split_once("encoder.layer.0."));
         let prefix = prefix.unwrap_or_default().0.to_owned();
-        Ok(Self { name, folder, family, config, file, start: size_of::<u64>() + header, tensors, prefix })
+        Ok(Self { name, folder, family, config, file: file.into(), start, tensors, prefix })
     }
 
     /// An error about the weights.
@@ -146,19 +151,36 @@ impl Checkpoint {
         };
         let rows = if info.shape.len() > 1 { info.shape[0] } else { 1 };
         let columns = info.shape.iter().product::<usize>() / rows;
-        let bytes = &self.file[self.start..][info.data_offsets.0..info.data_offsets.1];
-        let mut matrix = Matrix::zeros(rows, columns);
-        let rows = matrix.values_mut().par_chunks_mut(columns).zip(bytes.par_chunks(bytes.len() / rows));
-        let read_row = |row: &mut Vec<f32>, (index, (out, bytes))| {
-            decode(bytes, row);
-            convert(index, row, out);
-            row.iter().fold(true, |fits, value| fits & (value.abs() <= f16::MAX.to_f32()))
+        let row_bytes = (info.data_offsets.1 - info.data_offsets.0) / rows;
+        let band_rows = BAND_BYTES.div_ceil(row_bytes);
+        let read_band = |bytes: &mut Vec<u8>, (band, out): (usize, &mut [T])| {
+            let first = band * band_rows;
+            bytes.resize(out.len() / columns * row_bytes, 0);
+            self.read_at(info.data_offsets.0 + first * row_bytes, bytes)
+                .map_err(|cause| self.error(cause))?;
+            let mut row = vec![0.0; columns];
+            for (index, (out, bytes)) in (first..).zip(out.chunks_mut(columns).zip(bytes.chunks(row_bytes))) {
+                decode(bytes, &mut row);
+                convert(index, &mut row, out);
+                if !row.iter().fold(true, |fits, value| fits & (value.abs() <= f16::MAX.to_f32())) {
+                    return Err(
+                        self.error(format!("the tensor {name} holds numbers that are huge or not finite"))
+                    );
+                }
+            }
+            Ok(())
         };
-        if rows.enumerate().map_init(|| vec![0.0; columns], read_row).all(|fits| fits) {
-            Ok(matrix)
-        } else {
-            Err(self.error(format!("the tensor {name} holds numbers that are huge or not finite")))
-        }
+        let mut matrix = Matrix::zeros(rows, columns);
+        let bands = matrix.values_mut().par_chunks_mut(band_rows * columns).enumerate();
+        bands.try_for_each_init(Vec::new, read_band)?;
+        Ok(matrix)
+    }
+
+    /// Fills `bytes` from `offset` bytes into the tensors.
+    fn read_at(&self, offset: usize, bytes: &mut [u8]) -> io::Result<()> {
+        let mut file = self.file.lock().expect("no panic while locked");
+        file.seek(SeekFrom::Start(self.start + offset as u64))?;
+        file.read_exact(bytes)
     }
 
     pub fn floats(&self, name: &str) -> Result<Matrix> {

@@ -62,7 +62,7 @@ mod tests {
     use std::sync::Arc;
 
     use half::bf16;
-    use hedgerow_core::format;
+    use hedgerow_core::format::{Archive, Draft};
     use image::{Rgb, RgbImage};
 
     use super::*;
@@ -90,7 +90,8 @@ mod tests {
         let [Ok(plain), Err(_), Ok(marked)] = &results[..] else { panic!("{results:?}") };
         assert_ne!(plain.pooled, marked.pooled);
 
-        let loaded: ImageBackbone = format::decode(&format::encode(&backbone).unwrap()).unwrap();
+        let bytes = Draft::new(backbone.save()).unwrap().to_bytes();
+        let loaded = ImageBackbone::load(Archive::from_bytes(&bytes).unwrap().root()).unwrap();
         assert_eq!(loaded.encode(&[&tall(40)], false).remove(0).unwrap().pooled, marked.pooled);
     }
 

@@ -69,7 +69,7 @@ fn tokenizer(checkpoint: &Checkpoint) -> Result<Tokenizer> {
 mod tests {
     use std::fs;
 
-    use hedgerow_core::format;
+    use hedgerow_core::format::{Archive, Draft};
 
     use super::*;
     use crate::ErrorKind;
@@ -109,7 +109,8 @@ mod tests {
     #[test]
     fn a_saved_backbone_gives_the_same_results() {
         let backbone = open(|_| ()).unwrap();
-        let loaded: TextBackbone = format::decode(&format::encode(&backbone).unwrap()).unwrap();
+        let bytes = Draft::new(backbone.save()).unwrap().to_bytes();
+        let loaded = TextBackbone::load(Archive::from_bytes(&bytes).unwrap().root()).unwrap();
         assert_eq!(loaded.encode(&["good food"], true), backbone.encode(&["good food"], true));
         assert!(!loaded.name().contains('/'));
     }

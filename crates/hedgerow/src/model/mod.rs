@@ -2,6 +2,7 @@
 
 mod explain;
 mod info;
+mod saved;
 mod segmenter;
 mod training;
 
@@ -9,10 +10,8 @@ use std::borrow::Borrow;
 
 use hedgerow_core::data::Schema;
 use hedgerow_core::encode::Encoder;
-use hedgerow_core::format;
 use hedgerow_core::masks::{MaskPredictor, not_for_masks};
 use hedgerow_core::predictor::Predictor;
-use serde::{Deserialize, Serialize};
 
 pub use self::info::{BranchInfo, Info, OutputInfo};
 pub use self::segmenter::{MaskInfo, Segmenter};
@@ -24,13 +23,11 @@ use crate::{Evaluation, Example, Input, Monitor, Prediction, Result};
 /// A trained model: all that prediction needs, the backbone included, and no training text or pixels.
 ///
 /// Methods that take `&self` may be called from many threads at once. Work runs on the current rayon pool.
-#[derive(Serialize, Deserialize)]
 pub struct Model {
     schema: Schema,
     body: Body,
 }
 
-#[derive(Serialize, Deserialize)]
 enum Body {
     Predictor(Box<Predictor>),
     Segmenter(Box<Segmenter>),
@@ -130,16 +127,6 @@ impl Model {
     /// What predicts and evaluates, if the model was trained on masks. The methods here refuse such a model.
     pub fn segmenter(&self) -> Option<&Segmenter> {
         if let Body::Segmenter(segmenter) = &self.body { Some(segmenter) } else { None }
-    }
-
-    /// The content of the model's file.
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        format::encode(self)
-    }
-
-    /// The model in the content of a file.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        format::decode(bytes)
     }
 
     pub(crate) fn predictor(&self) -> Result<&Predictor> {

@@ -12,8 +12,6 @@ use crate::usable::Skipped;
 use crate::{Error, Example, Image, Kind, Monitor, Result, Task};
 
 /// The part of a [`Model`](crate::Model) that draws masks.
-#[derive(Serialize, Deserialize)]
-#[serde(transparent)]
 pub struct Segmenter(pub(crate) MaskPredictor);
 
 /// What a mask model answers with and how it was made. It serialises as `hedgerow info --json`.

@@ -1,27 +1,27 @@
 //! Reads, locks and atomically replaces model files.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use hedgerow_core::format;
-use memmap2::Mmap;
+use hedgerow_core::format::{self, Archive};
 
 use super::access;
 use crate::{Error, ErrorKind, Monitor, Result};
 
-/// The bytes of the file at `path`.
-pub(crate) fn map(path: &Path) -> Result<Mmap> {
+/// The content of the file at `path`. It is not mapped, as a program dies if a file shrinks under its map.
+pub(crate) fn read(path: &Path) -> Result<Archive> {
     let help = "name a file that a trained model was saved to";
     if path.is_dir() {
         return Err(Error::new(ErrorKind::Model, "this is a folder, not a model")
             .in_file(path)
             .with_help(help));
     }
-    // SAFETY: hedgerow never changes a model file in place, and the map is dropped once it is decoded.
-    let mapped = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
-    mapped.map_err(|cause| Error::io(path, cause).with_help(help))
+    let unreadable = |cause| Error::io(path, cause).with_help(help);
+    let file = File::open(path).map_err(unreadable)?;
+    let length = file.metadata().map_err(unreadable)?.len();
+    Archive::read(BufReader::new(file), length).map_err(|error| error.in_file(path))
 }
 
 /// The checksum that the file at `path` ends with, or `None` if it is gone or too short for one.
@@ -77,22 +77,30 @@ enum Step {
     FlushFolder,
 }
 
-/// Makes `bytes` the content of `path`. At every moment the path holds the old or the new content, whole.
+/// Makes what `write` writes the content of `path`. At every moment that is the old or the new one, whole.
 ///
 /// `may_replace` is asked last thing before the old content goes.
-pub(crate) fn replace(path: &Path, may_replace: impl Fn() -> bool, bytes: &[u8]) -> Result<()> {
+pub(crate) fn replace<T>(
+    path: &Path,
+    may_replace: impl Fn() -> bool,
+    write: impl FnOnce(&mut File) -> io::Result<T>,
+) -> Result<T> {
     check_destination(path)?;
     let before = |step| match step {
         Step::Rename if !may_replace() => Err(io::Error::other("another program has changed the file")),
         _ => Ok(()),
     };
-    replace_in_steps(&resolve(path), bytes, before).map_err(|cause| {
+    replace_in_steps(&resolve(path), write, before).map_err(|cause| {
         Error::io(path, format!("cannot save the model: {cause}"))
             .with_help("check the free space on the disk")
     })
 }
 
-fn replace_in_steps(path: &Path, bytes: &[u8], before: impl Fn(Step) -> io::Result<()>) -> io::Result<()> {
+fn replace_in_steps<T>(
+    path: &Path,
+    write: impl FnOnce(&mut File) -> io::Result<T>,
+    before: impl Fn(Step) -> io::Result<()>,
+) -> io::Result<T> {
     before(Step::Create)?;
     let old = fs::metadata(path).ok();
     // A first version is opened like any new file, so that it gets the usual permissions.
@@ -101,13 +109,14 @@ fn replace_in_steps(path: &Path, bytes: &[u8], before: impl Fn(Step) -> io::Resu
     let mut draft = tempfile::Builder::new().prefix(".hedgerow-").make_in(folder_of(path), create)?;
     old.map_or(Ok(()), |old| access::copy(&old, draft.as_file(), false))?;
     before(Step::Write)?;
-    draft.as_file_mut().write_all(bytes)?;
+    let written = write(draft.as_file_mut())?;
     before(Step::Flush)?;
     draft.as_file().sync_all()?;
     before(Step::Rename)?;
     draft.persist(path)?;
     before(Step::FlushFolder)?;
-    flush_folder_of(path)
+    flush_folder_of(path)?;
+    Ok(written)
 }
 
 /// Makes the creation or renaming of `path` durable.
@@ -182,6 +191,10 @@ fn folder_of(path: &Path) -> &Path {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+
+    use hedgerow_core::format::{Draft, Record};
+
     use super::*;
 
     const STEPS: [Step; 5] = [Step::Create, Step::Write, Step::Flush, Step::Rename, Step::FlushFolder];
@@ -197,7 +210,7 @@ mod tests {
             let path = folder.path().join("model");
             fs::write(&path, "old").unwrap();
             let fail = |step| if step == failing { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) };
-            assert!(replace_in_steps(&path, b"new", fail).is_err());
+            assert!(replace_in_steps(&path, |file| file.write_all(b"new"), fail).is_err());
             assert_eq!(fs::read(&path).unwrap(), survivor(failing));
             assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
         }
@@ -208,7 +221,7 @@ mod tests {
     fn a_save_that_is_killed_at_any_step_leaves_a_whole_file() {
         if let (Ok(path), Ok(fatal)) = (std::env::var("SAVE_PATH"), std::env::var("SAVE_DIES_AT")) {
             let die = |step| if format!("{step:?}") == fatal { std::process::exit(9) } else { Ok(()) };
-            return replace_in_steps(path.as_ref(), b"new", die).unwrap();
+            return replace_in_steps(path.as_ref(), |file| file.write_all(b"new"), die).unwrap();
         }
         for step in STEPS {
             let folder = tempfile::tempdir().unwrap();
@@ -227,13 +240,15 @@ mod tests {
     #[test]
     fn only_models_are_overwritten() {
         let folder = tempfile::tempdir().unwrap();
-        let (data, model) = (folder.path().join("data.csv"), format::encode(&1).unwrap());
+        let (data, model) = (folder.path().join("data.csv"), Draft::new(Record::new()).unwrap());
         fs::write(&data, "text,label\n").unwrap();
         for path in [&data, folder.path(), &folder.path().join("missing/model")] {
-            assert!(replace(path, || true, &model).is_err());
+            assert!(replace(path, || true, |file| model.write(file)).is_err());
         }
         assert_eq!(fs::read(&data).unwrap(), b"text,label\n");
-        (0..2).for_each(|_| replace(&folder.path().join("model"), || true, &model).unwrap());
+        for _ in 0..2 {
+            replace(&folder.path().join("model"), || true, |file| model.write(file)).unwrap();
+        }
     }
 
     #[test]

@@ -1,8 +1,7 @@
 //! Changing a saved model without losing anyone's update.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
-
-use hedgerow_core::format;
 
 use super::disk::{self, Lock};
 use super::journal::Journal;
@@ -19,9 +18,9 @@ impl Model {
     pub fn save(&self, path: impl AsRef<Path>, monitor: &Monitor) -> Result<()> {
         Self::check_destination(&path)?;
         let _lock = Lock::acquire(path.as_ref(), monitor)?;
-        let bytes = self.to_bytes()?;
-        disk::replace(path.as_ref(), || true, &bytes)?;
-        Journal::empty(path.as_ref(), format::checksum(&bytes)).delete()
+        let draft = self.draft()?;
+        let checksum = disk::replace(path.as_ref(), || true, |file| draft.write(file))?;
+        Journal::empty(path.as_ref(), checksum).delete()
     }
 
     /// Fails if [`Self::save`] would refuse `path`. Call it before a long training.
@@ -62,11 +61,14 @@ impl ModelFile {
     /// Replaces the file by `model`, atomically and durably.
     pub fn save(&mut self, model: &Model) -> Result<()> {
         self.check_not_replaced()?;
-        let bytes = model.to_bytes()?;
-        let checksum = format::checksum(&bytes);
-        let saved = disk::replace(&self.path, || self.check_not_replaced().is_ok(), &bytes);
+        let draft = model.draft()?;
+        let mut written = None;
+        let write = |file: &mut File| draft.write(file).map(|checksum| written = Some(checksum));
+        let saved = disk::replace(&self.path, || self.check_not_replaced().is_ok(), write);
         // A save can fail after the new file is in place, and later lessons must then follow that one.
-        if saved.is_ok() || disk::checksum(&self.path)? == Some(checksum) {
+        if let Some(checksum) = written
+            && (saved.is_ok() || disk::checksum(&self.path)? == written)
+        {
             self.journal = Journal::empty(&self.path, checksum);
         } else {
             self.check_not_replaced()?;
@@ -79,7 +81,7 @@ impl ModelFile {
     /// model [absorbs](Model::absorb) them.
     pub fn record(&mut self, lesson: &Lesson) -> Result<()> {
         self.check_not_replaced()?;
-        self.journal.append(lesson)
+        self.journal.append(lesson.save())
     }
 
     /// Whether there are recorded lessons that the next [`Self::save`] will fold into the file.
@@ -105,9 +107,9 @@ impl ModelFile {
 }
 
 fn load(path: &Path) -> Result<(Model, Journal)> {
-    let (journalled, bytes) = (Journal::bytes(path)?, disk::map(path)?);
-    let mut model = Model::from_bytes(&bytes).map_err(|error| error.in_file(path))?;
-    let (journal, lessons) = Journal::parse::<Lesson>(path, format::checksum(&bytes), &journalled)?;
+    let (journalled, archive) = (Journal::bytes(path)?, disk::read(path)?);
+    let mut model = Model::from_archive(&archive).map_err(|error| error.in_file(path))?;
+    let (journal, lessons) = Journal::parse(path, archive.checksum(), &journalled, Lesson::load)?;
     for lesson in &lessons {
         model.absorb(lesson, &Monitor::default())?;
     }

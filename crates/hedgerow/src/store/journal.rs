@@ -1,15 +1,13 @@
 //! Lessons appended beside a model, so that a correction is durable without rewriting the backbone.
 //!
-//! The file is a run of entries, each a length and then a value in the model [`format`](super::format).
+//! The file is a run of entries, each a length and then a file in the model [`format`](mod@format).
 //! An entry names the checksum of the model that it follows, so a journal that outlives a save is ignored.
 
 use std::fs;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use hedgerow_core::format;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use hedgerow_core::format::{self, Archive, Draft, Reader, Record};
 
 use super::{access, disk};
 use crate::{Error, ErrorKind, Result};
@@ -39,13 +37,17 @@ impl Journal {
     }
 
     /// The journal in `bytes`, and its entries for the model with this checksum.
-    pub fn parse<T: DeserializeOwned>(
+    pub fn parse<T>(
         model: &Path,
         model_checksum: u64,
         bytes: &[u8],
+        load: impl Fn(Reader) -> Result<T>,
     ) -> Result<(Self, Vec<T>)> {
         let mut journal = Self::empty(model, model_checksum);
-        let decode = |entry: &[u8]| format::decode::<(u64, T)>(entry);
+        let decode = |entry: &[u8]| -> Result<(u64, T)> {
+            let archive = Archive::from_bytes(entry)?;
+            Ok((archive.root().get("follows")?, load(archive.root().part("lesson"))?))
+        };
         let (mut entries, mut rest) = (Vec::new(), bytes);
         while let Some((length, after)) = rest.split_first_chunk() {
             let stated = after.get(..u64::from_le_bytes(*length) as usize);
@@ -97,9 +99,10 @@ impl Journal {
         self.end == 0
     }
 
-    /// Returns once `entry` is on disk.
-    pub fn append(&mut self, entry: &impl Serialize) -> Result<()> {
-        let entry = format::encode(&(self.model_checksum, entry))?;
+    /// Returns once `lesson` is on disk.
+    pub fn append(&mut self, lesson: Record) -> Result<()> {
+        let entry = Record::new().with("follows", &self.model_checksum).with("lesson", lesson);
+        let entry = Draft::new(entry)?.to_bytes();
         let framed = [&(entry.len() as u64).to_le_bytes(), &entry[..]].concat();
         self.write_at_end(&framed).map_err(|cause| Error::io(&self.path, cause))?;
         self.end += framed.len() as u64;
@@ -148,18 +151,20 @@ mod tests {
         let model = folder.path().join("model");
         fs::write(&model, "").unwrap();
         let mut journal = Journal::empty(&model, 7);
-        journal.append(&"first").unwrap();
+        journal.append(Record::new().with("name", "first")).unwrap();
         let first_end = journal.end as usize;
-        journal.append(&"second").unwrap();
+        journal.append(Record::new().with("name", "second")).unwrap();
         let bytes = Journal::bytes(&model).unwrap();
-        let parse = |checksum, bytes: &[u8]| Journal::parse::<String>(&model, checksum, bytes);
+        let parse = |checksum, bytes: &[u8]| {
+            Journal::parse(&model, checksum, bytes, |from| from.get::<String>("name"))
+        };
         assert_eq!(parse(7, &bytes).unwrap().1, ["first", "second"]);
         assert!(parse(8, &bytes).unwrap().1.is_empty());
         for cut in 0..bytes.len() {
             assert_eq!(parse(7, &bytes[..cut]).unwrap().1.len(), usize::from(cut >= first_end));
         }
 
-        parse(7, &bytes[..bytes.len() - 1]).unwrap().0.append(&"third").unwrap();
+        parse(7, &bytes[..bytes.len() - 1]).unwrap().0.append(Record::new().with("name", "third")).unwrap();
         assert_eq!(parse(7, &Journal::bytes(&model).unwrap()).unwrap().1, ["first", "third"]);
 
         for written in (first_end..bytes.len() - WORD).step_by(WORD) {

@@ -62,7 +62,8 @@ impl BranchTrainer<'_> {
                 })?
             }
             BranchSpec::Idn(settings) => self.network(&data.tokens, self.generated, |examples| {
-                idn::train(examples, settings, monitor).map(|(network, curve)| (Branch::Idn(network), curve))
+                idn::train(examples, settings, monitor)
+                    .map(|(network, curve)| (Branch::Idn(network.into()), curve))
             })?,
             BranchSpec::Ngrams | BranchSpec::TokenNgrams => self.ngrams(monitor)?,
             BranchSpec::TokenCnn { most_epochs } => self.token_cnn(*most_epochs, monitor)?,

@@ -1,6 +1,8 @@
 //! Models that the first release saved must open, whole, for good. `README.md` says what each one holds.
 
 mod compare;
+mod damaged;
+mod edits;
 mod models;
 
 use std::fs;

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Block, Dense, Initialiser, reset, reshape};
 use crate::math::{add_scaled, dot, sigmoid, softmax, tanh};
 use crate::{Matrix, vectorised};
@@ -11,7 +9,7 @@ use crate::{Matrix, vectorised};
 /// `a = softmax(u · tanh(W h + b))`, `s = Σ a h`, `output = s * 2 sigmoid(G s + c)`.
 ///
 /// The factor 2 makes an untrained gate pass `s` on at its own scale.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Attention {
     key: Dense,
     query: Block,

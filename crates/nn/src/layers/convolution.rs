@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16, u32x16};
-use serde::{Deserialize, Serialize};
 
 use super::dense::sum_rows;
 use super::sparse::{Contest, FILTER_BLOCK, NOBODY, Terms, block};
@@ -22,7 +21,7 @@ const VECTOR: usize = 16;
 /// Filters that keep the size of a map by seeing zeros beyond its edges, then a ReLU and max-pooling.
 ///
 /// A map has a row of channels for each position, in reading order. Maps of any sizes lie end to end.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Convolution {
     kernel: Size,
     /// A row per filter, laid out like a map of the kernel's size.

@@ -1,14 +1,12 @@
 //! The fully connected layer.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Block, Initialiser, reshape};
 use crate::math::add_scaled;
 use crate::product::{multiply, multiply_add};
 use crate::{Matrix, vectorised};
 
 /// `output = input · W + b`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Dense {
     /// `W`, with a row per input.
     pub matrix: Block,

@@ -2,15 +2,13 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Block, Dense, Initialiser, reset, reshape};
 use crate::math::{sigmoid, tanh};
 use crate::product::multiply;
 use crate::{Matrix, vectorised};
 
 /// An LSTM over sequences that lie end to end. Its gates are in the order input, forget, candidate, output.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Lstm {
     input: Dense,
     recurrent: Block,
@@ -36,7 +34,7 @@ impl Lstm {
     /// A layer of `units` units that starts out inclined to remember.
     pub fn new(initialiser: &mut Initialiser, inputs: usize, units: usize) -> Self {
         let input = Dense::new(initialiser, inputs, 4 * units, 0.6);
-        initialiser.values(input.bias)[units..2 * units].fill(1.0);
+        initialiser.fill(input.bias, units..2 * units, 1.0);
         Self { input, recurrent: initialiser.random(units, 4 * units, 0.6 / (units as f32).sqrt()) }
     }
 

@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 /// The size of a feature map or a kernel. A sequence has one row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Size {
     /// Positions from top to bottom.
     pub rows: usize,
@@ -21,7 +19,7 @@ impl Size {
 }
 
 /// How a feature map is divided into windows that each give one maximum per filter.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub enum Pooling {
     /// Windows of 2 x 2. The size rounds up, so short inputs pass.
     Halve,

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16, u32x16};
-use serde::{Deserialize, Serialize};
 
 use super::sparse::{Contest, FILTER_BLOCK, Terms, block};
 use super::{Block, FilterBank, Initialiser, reset, reshape};
@@ -21,7 +20,7 @@ const CENTRE: usize = 1;
 ///
 /// Each token is multiplied by all three taps at once, and the products of adjacent tokens are then added.
 /// That needs neither padding nor a copy of each window.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct RegionConvolution {
     /// A row for each tap and filter.
     taps: Block,
@@ -46,6 +45,11 @@ impl RegionConvolution {
         assert!(filters.is_multiple_of(FILTER_BLOCK));
         let taps = initialiser.random(TAPS * filters, width, gain / ((TAPS * width) as f32).sqrt());
         Self { taps, bias: initialiser.zeros(1, filters) }
+    }
+
+    /// The number of filters.
+    pub fn filters(&self) -> usize {
+        self.bias.columns
     }
 
     /// What each of `tokens` adds to each filter as the token before, in the middle (with the bias) and after.

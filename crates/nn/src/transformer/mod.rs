@@ -17,7 +17,6 @@ use std::sync::{Arc, Mutex};
 
 use half::bf16;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize, Serializer};
 
 use self::forward::{PackedLayer, PackedNorm, Workspace};
 pub use self::tuning::{Adapters, Merged, Tuner, TunerState};
@@ -28,9 +27,7 @@ use crate::packed::Kernel;
 /// The tokens in a group: enough to repay fetching the weights, few enough for the second-level cache.
 const GROUP_TOKENS: usize = 264;
 
-/// [`Weights`], packed for this CPU. It serialises as those weights.
-#[derive(Deserialize)]
-#[serde(try_from = "Weights")]
+/// [`Weights`], packed for this CPU.
 pub struct Transformer {
     weights: Arc<Weights>,
     kernel: Kernel,
@@ -70,12 +67,6 @@ impl TryFrom<Weights> for Transformer {
     }
 }
 
-impl Serialize for Transformer {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.weights.serialize(serializer)
-    }
-}
-
 impl Transformer {
     fn pack(weights: Weights, kernel: Kernel) -> Self {
         let layers =
@@ -85,6 +76,11 @@ impl Transformer {
 
     fn assemble(weights: Arc<Weights>, kernel: Kernel, layers: Vec<Arc<PackedLayer>>) -> Self {
         Self { last_norm: PackedNorm::new(&weights.last_norm), weights, kernel, layers }
+    }
+
+    /// The weights that it was packed from.
+    pub fn weights(&self) -> &Weights {
+        &self.weights
     }
 
     /// The length of a token's vector.

@@ -1,12 +1,11 @@
-//! A transformer's parameters, as a model file keeps them.
+//! A transformer's parameters, before they are packed for a CPU.
 
 use half::f16;
-use serde::{Deserialize, Serialize};
 
 use crate::Matrix;
 
 /// `x ↦ weights · x + bias`.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Affine {
     /// A row per output.
     pub weights: Matrix<f16>,
@@ -15,7 +14,7 @@ pub struct Affine {
 }
 
 /// Layer normalisation.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Norm {
     /// One row of factors.
     pub scale: Matrix,
@@ -24,7 +23,7 @@ pub struct Norm {
 }
 
 /// Self-attention, then a feed-forward network with GELU, each added to the residual stream.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Layer {
     /// What comes before attention. In BERT's terms it ends the embeddings or the previous layer.
     pub attention_norm: Norm,
@@ -45,7 +44,7 @@ pub struct Layer {
 }
 
 /// All that defines a [`Transformer`](super::Transformer).
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Weights {
     /// Attention heads in each layer.
     pub heads: usize,

@@ -1,5 +1,7 @@
 //! Files for a model that is already trained.
 
+use hedgerow_core::format::{Archive, Draft, load_schema, save_schema};
+
 use crate::*;
 
 fn read_like(content: &str, schema: &Schema) -> Result<Dataset> {
@@ -73,7 +75,8 @@ fn later_labels_are_read_as_in_training() {
     );
     let joined = "text,labels\nso glad,a;b\nwhat a day,a\n";
     let schema = read_with(joined, &options(|o| o.label_separator = Some(';'))).unwrap().schema;
-    let saved = serde_json::from_str(&serde_json::to_string(&schema).unwrap()).unwrap();
+    let bytes = Draft::new(save_schema(&schema)).unwrap().to_bytes();
+    let saved = load_schema(Archive::from_bytes(&bytes).unwrap().root()).unwrap();
     assert_eq!(targets(&read_like(joined, &saved).unwrap()), ["a+b", "a"]);
     assert_refused(read_like(joined, &read(joined.replace(';', "|")).schema), &["`label_separator = ;`"]);
 }

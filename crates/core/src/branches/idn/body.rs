@@ -2,7 +2,6 @@
 
 use hedgerow_nn::Matrix;
 use hedgerow_nn::layers::{Convolution, ConvolutionState, Dense, Dropout, Initialiser, Pooling, Size};
-use serde::{Deserialize, Serialize};
 
 use crate::branches::network::{Body, InputLayer, token_count};
 use crate::encode::{Layout, Tokens};
@@ -10,11 +9,21 @@ use crate::encode::{Layout, Tokens};
 /// The length of the representation.
 const FEATURES: usize = 128;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Cnn {
+    pub shape: CnnShape,
     convolutions: [Convolution; 3],
     dense: Dense,
     token_cost: usize,
+}
+
+/// The sizes of a [`Cnn`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CnnShape {
+    pub kernels: [Size; 3],
+    pub filters: [usize; 3],
+    /// How many windows the last map is pooled into.
+    pub cells: Size,
 }
 
 #[derive(Default)]
@@ -34,26 +43,31 @@ pub fn size(input: &Tokens) -> Size {
     }
 }
 
-/// The kernels, the numbers of filters, and how many windows the last map is pooled into.
-pub fn design(inputs: &[&Tokens], wide: bool) -> ([Size; 3], [usize; 3], Size) {
+/// The shape that suits `inputs`.
+pub fn design(inputs: &[&Tokens], wide: bool) -> CnnShape {
     let line = |columns| Size { rows: 1, columns };
     let square = Size { rows: 3, columns: 3 };
     let largest = inputs.iter().map(|input| size(input)).max_by_key(|size| size.area()).unwrap_or(line(1));
     let cells = |length: usize, most| length.div_ceil(4).clamp(1, most);
     let grid = |most| Size { rows: cells(largest.rows, most), columns: cells(largest.columns, most) };
-    match inputs.first().map(|input| &input.layout) {
+    let (kernels, filters, cells) = match inputs.first().map(|input| &input.layout) {
         Some(Layout::Text { .. }) | None => ([line(3); 3], [128; 3], line(1)),
         // On single positions, convolutions are dense layers and pooling does nothing.
         _ if largest.area() <= 1 => ([line(1); 3], [128; 3], line(1)),
         Some(Layout::Grid { .. }) if wide => ([line(1), square, square], [128, 64, 64], grid(2)),
         Some(Layout::Grid { .. }) => ([square; 3], [32, 64, 64], grid(7)),
         Some(Layout::Steps) => ([line(if wide { 3 } else { 7 }), line(5), line(5)], [32, 64, 64], grid(4)),
-    }
+    };
+    CnnShape { kernels, filters, cells }
 }
 
 impl Cnn {
     pub fn new(initialiser: &mut Initialiser, input_layer: &InputLayer, inputs: &[&Tokens]) -> Self {
-        let (kernels, filters, cells) = design(inputs, input_layer.is_wide());
+        Self::with_shape(initialiser, input_layer, design(inputs, input_layer.is_wide()))
+    }
+
+    pub fn with_shape(initialiser: &mut Initialiser, input_layer: &InputLayer, shape: CnnShape) -> Self {
+        let CnnShape { kernels, filters, cells } = shape;
         let channels = [input_layer.width(), filters[0], filters[1]];
         let pooling = [Pooling::Halve, Pooling::Halve, Pooling::Cells(cells)];
         let gains = [input_layer.deviation().recip(), 1.0, 1.0];
@@ -63,6 +77,7 @@ impl Cnn {
         let shrinkage = if kernels[1].rows > 1 { 4 } else { 2 };
         let token_cost = convolutions.iter().rev().fold(0, |later, layer| layer.cost() + later / shrinkage);
         Self {
+            shape,
             convolutions,
             dense: Dense::new(initialiser, cells.area() * filters[2], FEATURES, 1.0),
             token_cost,

@@ -4,15 +4,13 @@
 mod body;
 mod neighbourhood;
 
-use serde::{Deserialize, Serialize};
-
-pub use self::body::{Cnn, design, size};
+pub use self::body::{Cnn, CnnShape, design, size};
 pub use self::neighbourhood::{StoredResponses, choose_stored, side_by_side};
 use crate::branches::network::{Network, Output};
 use crate::encode::Tokens;
 
 /// A trained iterative deep neighbourhood.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Idn {
     /// The CNN and the output layer.
     pub network: Network<Cnn>,

@@ -5,11 +5,10 @@ use hedgerow_nn::math::argmax;
 use hedgerow_nn::{Matrix, Rng};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
-use serde::{Deserialize, Serialize};
 
 use crate::neighbours::search::nearest;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct StoredResponses {
     /// The representation of each stored example, and the network's response to it.
     pub keys: Matrix,

@@ -10,7 +10,6 @@ use hedgerow_nn::layers::Dense;
 use hedgerow_nn::math::add_scaled;
 use hedgerow_nn::transformer::{Adapters, Merged, Wanted};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use crate::Input;
 use crate::encode::{Encoder, Pretrained};
@@ -19,7 +18,7 @@ use crate::encode::{Encoder, Pretrained};
 pub const MOST_WINDOWS: usize = 4;
 
 /// A fine-tuned backbone.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Lora {
     pub backbone: Arc<Encoder>,
     pub adapters: Adapters,
@@ -28,7 +27,6 @@ pub struct Lora {
     pub scale: f32,
     pub head: Dense,
     pub weights: Matrix,
-    #[serde(skip)]
     pub merged: Arc<OnceLock<Merged>>,
 }
 

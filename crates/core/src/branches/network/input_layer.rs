@@ -7,7 +7,6 @@ use hedgerow_nn::layers::{Initialiser, reshape};
 use hedgerow_nn::math::widen;
 use hedgerow_nn::{Matrix, vectorised};
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
 use crate::encode::{TokenValues, Tokens};
 
@@ -19,7 +18,7 @@ const TOKEN_LENGTH: f32 = 6.0;
 /// Values are cut off at this many standard deviations.
 const OUTLIER: f32 = 10.0;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum InputLayer {
     /// Standardises each dimension of given vectors. The two rows of `moments` are the means and the
     /// reciprocal deviations, repeated so that even single channels fill a vector register.
@@ -29,10 +28,7 @@ pub enum InputLayer {
 }
 
 pub fn token_count(tokens: &Tokens) -> usize {
-    match &tokens.values {
-        TokenValues::Vectors(vectors) => vectors.rows(),
-        TokenValues::Hashes(hashes) => hashes.len(),
-    }
+    tokens.values.count()
 }
 
 /// The rows of each input's tokens, when those of all lie end to end.

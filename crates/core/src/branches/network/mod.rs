@@ -8,7 +8,6 @@ mod input_layer;
 use hedgerow_nn::Matrix;
 use hedgerow_nn::layers::{Dense, Dropout};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 pub use self::input_layer::{InputLayer, end_to_end, token_count};
 use crate::encode::Tokens;
@@ -47,9 +46,8 @@ pub trait Body: Clone + Send + Sync {
     );
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Network<B> {
-    #[serde(rename = "reader")]
     pub input_layer: InputLayer,
     pub body: B,
     pub head: Dense,

@@ -6,7 +6,6 @@ use half::bf16;
 use hedgerow_nn::math::{add_scaled, widen};
 use hedgerow_nn::{Matrix, vectorised};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 pub use self::tokens::TokenNgrams;
 use crate::encode::ngrams::{Vocabulary, count};
@@ -19,7 +18,7 @@ pub const LANES: usize = 16;
 pub const CONSTANT: f32 = 0.3;
 
 /// A weight for each n-gram and output.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Linear {
     pub vocabulary: Vocabulary,
     /// A row per n-gram, one for the constant, and [`LANES`] rows of zeros.

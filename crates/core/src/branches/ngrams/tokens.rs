@@ -5,7 +5,6 @@
 
 use hedgerow_nn::math::add_scaled;
 use hedgerow_nn::{Matrix, vectorised};
-use serde::{Deserialize, Serialize};
 
 use super::{LANES, Linear};
 use crate::branches::token_cache::TokenCache;
@@ -18,10 +17,9 @@ const LETTERS: f32 = 0.4;
 const EDGE: u32 = u32::MAX;
 pub const ALONE: u32 = u32::MAX - 1;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct TokenNgrams {
-    linear: Linear,
-    #[serde(skip)]
+    pub(in crate::branches) linear: Linear,
     folded: TokenCache<Token>,
 }
 

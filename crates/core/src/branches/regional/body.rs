@@ -5,13 +5,12 @@ use hedgerow_nn::layers::{
     Attention, AttentionState, Dropout, FILTER_BLOCK, Initialiser, Lstm, LstmState, RegionConvolution,
     RegionState, reset,
 };
-use serde::{Deserialize, Serialize};
 
 use crate::branches::network::{Body, InputLayer, token_count};
 use crate::encode::Tokens;
 use crate::encode::regions::Cut;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct RegionalBody {
     pub depth: u8,
     token_cost: usize,
@@ -64,6 +63,15 @@ impl RegionalBody {
             ),
             lstm: Lstm::new(initialiser, filters, hidden),
             attention: shape.attention.then(|| Attention::new(initialiser, hidden)),
+        }
+    }
+
+    pub fn shape(&self) -> RegionalShape {
+        RegionalShape {
+            depth: self.depth,
+            filters: self.convolution.filters(),
+            hidden: self.lstm.units(),
+            attention: self.attention.is_some(),
         }
     }
 }

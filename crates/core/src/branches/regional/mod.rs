@@ -3,14 +3,12 @@
 
 mod body;
 
-use serde::{Deserialize, Serialize};
-
 pub use self::body::{RegionalBody, RegionalShape};
 use crate::branches::network::{Network, Output};
 use crate::encode::Tokens;
 
 /// A trained regional network.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Regional {
     /// Its layers and weights.
     pub network: Network<RegionalBody>,

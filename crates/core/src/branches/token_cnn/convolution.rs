@@ -4,13 +4,12 @@ use std::ops::Range;
 
 use hedgerow_nn::Matrix;
 use hedgerow_nn::layers::{Dropout, Initialiser, RegionConvolution, RegionState};
-use serde::{Deserialize, Serialize};
 
 use crate::branches::network::{Body, InputLayer, end_to_end};
 use crate::encode::Tokens;
 
 /// The greatest response of each filter over the whole input.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct PooledConvolution {
     pub convolution: RegionConvolution,
     token_cost: usize,

@@ -4,7 +4,6 @@ mod convolution;
 
 use hedgerow_nn::math::round;
 use hedgerow_nn::{Matrix, vectorised};
-use serde::{Deserialize, Serialize};
 
 pub use self::convolution::PooledConvolution;
 use super::token_cache::TokenCache;
@@ -24,11 +23,10 @@ const UNIT: f32 = 1.0 / 256.0;
 struct Taps([[i16; FILTERS]; 3]);
 
 /// Filters over every three tokens, their maxima, and an output layer.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct TokenCnn {
     /// The layers and weights, as they were trained.
     pub network: Network<PooledConvolution>,
-    #[serde(skip)]
     folded: TokenCache<Box<[Taps]>>,
 }
 

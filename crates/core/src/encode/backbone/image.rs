@@ -8,9 +8,7 @@ use hedgerow_nn::Matrix;
 use hedgerow_nn::math::add_scaled;
 use hedgerow_nn::product::{multiply_add, view, view_mut};
 use hedgerow_nn::transformer::{Encoded, Transformer, Wanted};
-use serde::{Deserialize, Serialize};
 
-use super::checked_on_load;
 use crate::encode::picture::{Colour, decode, scale};
 use crate::encode::{Features, Layout, TokenValues, Tokens};
 use crate::{Image, Result};
@@ -18,8 +16,6 @@ use crate::{Image, Result};
 const CHANNELS: usize = 3;
 
 /// A pretrained image encoder.
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Self")]
 pub struct ImageBackbone {
     pub name: String,
     /// Patches along each side of the square that a picture is scaled to.
@@ -36,7 +32,6 @@ pub struct ImageBackbone {
 }
 
 /// The mean and deviation of each channel, on a scale of 0 to 1.
-#[derive(Serialize, Deserialize)]
 pub struct Preprocessor {
     pub image_mean: [f32; CHANNELS],
     pub image_std: [f32; CHANNELS],
@@ -216,8 +211,6 @@ fn bicubic_taps(target: usize, targets: usize, sources: usize) -> [(usize, f32);
         ((source.max(0.0) as usize).min(sources - 1), weight)
     })
 }
-
-checked_on_load!(ImageBackbone);
 
 #[cfg(test)]
 mod tests {

@@ -7,9 +7,7 @@ use half::bf16;
 use hedgerow_nn::math::{add_scaled, dot, round};
 use hedgerow_nn::{Matrix, vectorised};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use super::checked_on_load;
 use super::recent::RecentWords;
 use super::tokenizer::Tokenizer;
 use crate::Result;
@@ -20,18 +18,15 @@ const ZERO: f32 = 7.5;
 const STEP: f32 = 0.335;
 
 /// A vector for each token, whatever its context.
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Self")]
 pub struct TokenTable {
-    name: String,
-    tokenizer: Tokenizer,
+    pub(super) name: String,
+    pub(super) tokenizer: Tokenizer,
     /// A row per token, with two values in each byte. The mean token has been subtracted.
-    codes: Matrix<u8>,
+    pub(super) codes: Matrix<u8>,
     /// The size of a level in each row.
-    steps: Matrix,
+    pub(super) steps: Matrix,
     /// As many as threads have needed at once.
-    #[serde(skip)]
-    idle: Mutex<Vec<RecentWords>>,
+    pub(super) idle: Mutex<Vec<RecentWords>>,
 }
 
 /// The tokens of some texts, each less than [`TokenTable::len`].
@@ -87,7 +82,7 @@ impl TokenTable {
         (codes, steps)
     }
 
-    fn checked(self) -> Result<Self, &'static str> {
+    pub(super) fn checked(self) -> Result<Self, &'static str> {
         if self.tokenizer.vocabulary().max(1) > self.len() || self.steps.values().len() != self.len() {
             return Err("the tokeniser has more tokens than there are embeddings");
         }
@@ -151,5 +146,3 @@ impl TokenTable {
         vectors
     }
 }
-
-checked_on_load!(TokenTable);

@@ -8,16 +8,12 @@ use hedgerow_nn::Matrix;
 use hedgerow_nn::math::add_scaled;
 use hedgerow_nn::transformer::{Encoded, Transformer, Wanted};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use super::checked_on_load;
 use super::tokenizer::Tokenizer;
 use crate::Result;
 use crate::progress::{Progress, to_the_end};
 
 /// A pretrained text encoder with its tokeniser.
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Self")]
 pub struct TextBackbone {
     pub name: String,
     pub tokenizer: Tokenizer,
@@ -188,5 +184,3 @@ fn windows(ids: &[u32], room: usize) -> impl ExactSizeIterator<Item = &[u32]> {
     let count = ids.len().div_ceil(room).max(1);
     (0..count).map(move |window| &ids[window * ids.len() / count..(window + 1) * ids.len() / count])
 }
-
-checked_on_load!(TextBackbone);

@@ -3,42 +3,18 @@
 use std::ops::Range;
 
 use hedgerow_nn::Matrix;
-use serde::{Deserialize, Serialize, Serializer};
 use tokenizers::pipeline::Normalize;
 use tokenizers::{DecodeOptions, EncodeOptions, Token};
 
 use super::spans::Folded;
 use super::unigram::Unigram;
-use crate::Result;
 
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    /// The library's JSON.
-    definition: Matrix<u8>,
-    /// The real vocabulary, where the definition has only a stand-in.
-    unigram: Option<Unigram>,
-}
-
-#[derive(Deserialize)]
-#[serde(try_from = "Stored")]
 pub struct Tokenizer {
-    stored: Stored,
+    /// The library's JSON.
+    pub(super) definition: Matrix<u8>,
+    /// The real vocabulary, where the definition has only a stand-in.
+    pub(super) unigram: Option<Unigram>,
     pipeline: tokenizers::Tokenizer,
-}
-
-impl TryFrom<Stored> for Tokenizer {
-    type Error = tokenizers::Error;
-
-    fn try_from(stored: Stored) -> tokenizers::Result<Self> {
-        let pipeline = tokenizers::from_json(str::from_utf8(stored.definition.values())?)?;
-        Ok(Self { stored, pipeline })
-    }
-}
-
-impl Serialize for Tokenizer {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.stored.serialize(serializer)
-    }
 }
 
 impl Tokenizer {
@@ -47,12 +23,17 @@ impl Tokenizer {
         let mut definition = serde_json::from_str(canonical_json)?;
         let unigram = Unigram::extract(&mut definition);
         let definition = serde_json::to_vec(&definition)?;
-        Stored { definition: Matrix::new(1, definition.len(), definition), unigram }.try_into()
+        Self::from_parts(Matrix::new(1, definition.len(), definition), unigram)
+    }
+
+    pub(super) fn from_parts(definition: Matrix<u8>, unigram: Option<Unigram>) -> tokenizers::Result<Self> {
+        let pipeline = tokenizers::from_json(str::from_utf8(definition.values())?)?;
+        Ok(Self { definition, unigram, pipeline })
     }
 
     /// The number of tokens that the model itself can produce.
     pub fn vocabulary(&self) -> usize {
-        self.stored.unigram.as_ref().map_or(self.pipeline.get_vocab_size(false), Unigram::len)
+        self.unigram.as_ref().map_or(self.pipeline.get_vocab_size(false), Unigram::len)
     }
 
     /// The special tokens that go before and after every sequence.
@@ -81,7 +62,7 @@ impl Tokenizer {
             tokens.clear();
         }
         let ids = tokens.into_iter().map(Token::id);
-        match &self.stored.unigram {
+        match &self.unigram {
             Some(unigram) => out.extend(unigram.split(ids)),
             None => out.extend(ids),
         }
@@ -99,7 +80,7 @@ impl Tokenizer {
 
     /// A token as the vocabulary writes it.
     pub fn spelling(&self, id: u32) -> String {
-        match &self.stored.unigram {
+        match &self.unigram {
             Some(unigram) => String::from_utf8_lossy(unigram.piece(id)).into_owned(),
             None => self.pipeline.decode(&[id], &DecodeOptions::keep_specials()).unwrap_or_default(),
         }
@@ -134,7 +115,7 @@ mod tests {
             });
             let json = tokenizers::canonicalize_str(&definition.to_string()).unwrap();
             let ours = Tokenizer::new(&json).unwrap();
-            prop_assert!(ours.stored.unigram.is_some());
+            prop_assert!(ours.unigram.is_some());
             let library = tokenizers::from_json(&json).unwrap().encode(&*text, &EncodeOptions::default()).wait();
             prop_assert_eq!(ours.ids(&text), library.unwrap()[0].ids().to_vec());
         }

@@ -5,7 +5,7 @@
 //! hands it over through a stand-in vocabulary that has a token for each byte.
 
 use hedgerow_nn::Matrix;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 /// What SentencePiece puts before each word.
@@ -13,18 +13,17 @@ const SPACE: char = '▁';
 /// How far an unknown character scores below the rarest piece.
 const UNKNOWN_PENALTY: f64 = 10.0;
 
-#[derive(Serialize, Deserialize)]
 pub(super) struct Unigram {
     /// All pieces end to end, in order of id.
-    text: Matrix<u8>,
+    pub(super) text: Matrix<u8>,
     /// Where each piece begins, and where the last one ends.
-    bounds: Matrix<u32>,
+    pub(super) bounds: Matrix<u32>,
     /// The bits of each piece's log-probability.
-    scores: Matrix<u64>,
+    pub(super) scores: Matrix<u64>,
     /// The ids in order of spelling.
-    sorted: Matrix<u32>,
-    unknown: u32,
-    unknown_score: f64,
+    pub(super) sorted: Matrix<u32>,
+    pub(super) unknown: u32,
+    pub(super) unknown_score: f64,
 }
 
 fn row<T: bytemuck::Pod>(values: Vec<T>) -> Matrix<T> {

@@ -3,7 +3,6 @@
 use half::bf16;
 use hedgerow_nn::Matrix;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::{Colour, decode, scale};
 use crate::encode::{Features, Layout, TokenValues, Tokens};
@@ -16,11 +15,11 @@ const LARGEST_SIDE: u8 = u8::MAX;
 const SAMPLE: usize = 200;
 
 /// Scales pictures to one small size, and gives their pixels, from 0 to 1, as tokens and as pooled features.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Pixels {
-    rows: u8,
-    columns: u8,
-    colour: Colour,
+    pub(in crate::encode) rows: u8,
+    pub(in crate::encode) columns: u8,
+    pub(in crate::encode) colour: Colour,
 }
 
 impl Pixels {

@@ -8,13 +8,12 @@ use std::array;
 use hedgerow_nn::{Matrix, Rng, vectorised};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
-use serde::{Deserialize, Serialize};
 
 use super::views::{View, Views};
 
 /// The kernels in a group.
-const KERNELS: usize = 8;
-const TAPS: usize = 9;
+pub(super) const KERNELS: usize = 8;
+pub(super) const TAPS: usize = 9;
 /// The steps convolved at once.
 const LANES: usize = 16;
 const MOST_CHANNELS_MIXED: usize = 9;
@@ -27,13 +26,13 @@ const VIEWS: [View; 8] = {
 pub(super) const FEATURES: usize = 4 * KERNELS;
 
 /// What the kernels of one group are slid along.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Source {
-    view: View,
+#[derive(Clone, Debug)]
+pub(super) struct Source {
+    pub(super) view: View,
     /// The distance between taps. Each tap averages this many steps, so that none falls between taps.
-    dilation: usize,
+    pub(super) dilation: usize,
     /// Channels, each with the sign that it is added with.
-    mix: Vec<(usize, i8)>,
+    pub(super) mix: Vec<(usize, i8)>,
 }
 
 impl Source {
@@ -63,13 +62,13 @@ impl Source {
 }
 
 /// All groups of kernels.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) struct Kernels {
-    sources: Vec<Source>,
+    pub(super) sources: Vec<Source>,
     /// A row per group: the taps of each kernel.
-    weights: Matrix,
+    pub(super) weights: Matrix,
     /// A row per group: the threshold of each kernel.
-    thresholds: Matrix,
+    pub(super) thresholds: Matrix,
 }
 
 impl Kernels {
@@ -100,6 +99,11 @@ impl Kernels {
             sources.push(source);
         }
         Self { sources, weights, thresholds }
+    }
+
+    /// The greatest dilation, which is as far as any kernel averages beyond the ends of a series.
+    pub(super) fn widest(&self) -> usize {
+        self.sources.iter().map(|source| source.dilation).max().unwrap_or(1)
     }
 
     /// The features of one series. `duration` multiplies the share of steps that pass each threshold.

@@ -4,6 +4,7 @@
 //! and [`kernels`] slides groups of kernels along them and counts how they respond.
 
 mod kernels;
+mod saved;
 mod scaling;
 #[cfg(test)]
 mod tests;
@@ -14,7 +15,6 @@ use hedgerow_nn::{Matrix, Rng};
 use rand::SeedableRng;
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use self::kernels::Kernels;
 use self::scaling::Scaling;
@@ -29,7 +29,7 @@ const SAMPLE: (usize, usize) = (256, 1 << 21);
 const MOST_TOKENS: usize = 512;
 
 /// Turns series of any length into features. It holds no training series.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct SeriesEncoder {
     channels: Vec<Scaling>,
     kernels: Kernels,
@@ -68,6 +68,11 @@ impl SeriesEncoder {
         self.channels.len()
     }
 
+    /// The number of pooled features.
+    pub fn width(&self) -> usize {
+        self.kernels.sources.len() * kernels::FEATURES
+    }
+
     /// Encodes each series, on all threads. Tokens cover its first [`Series::steps`] steps evenly.
     pub fn encode(&self, series: &[&Series], keep_tokens: bool) -> Vec<Result<Features>> {
         series.par_iter().map(|series| self.encode_one(series, keep_tokens)).collect()
@@ -88,7 +93,7 @@ impl SeriesEncoder {
         // How long something lasts can tell classes apart, but only within the lengths seen in training.
         let [least, median, greatest] = self.steps;
         let duration = values.columns().max(least).min(greatest) as f32 / median as f32;
-        let pooled = self.kernels.pool(&Views::new(&values, widest_dilation(median)), duration);
+        let pooled = self.kernels.pool(&Views::new(&values, self.kernels.widest()), duration);
         Ok(Features { pooled, tokens: keep_tokens.then(|| tokens(&values)) })
     }
 }

@@ -4,7 +4,6 @@
 
 use hedgerow_nn::Matrix;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use crate::Series;
 
@@ -12,13 +11,13 @@ use crate::Series;
 const LIMIT: f64 = 1e6;
 
 /// How one channel is scaled.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) struct Scaling {
     /// Set for a channel that is read as logarithms: the value under which they give way to a straight
     /// line, so that zero and negative values still have a place.
-    knee: Option<f64>,
-    centre: f64,
-    spread: f64,
+    pub(super) knee: Option<f64>,
+    pub(super) centre: f64,
+    pub(super) spread: f64,
 }
 
 impl Scaling {

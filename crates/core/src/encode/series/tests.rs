@@ -2,6 +2,7 @@ use hedgerow_nn::math::sum_pairs;
 use rand::RngExt;
 
 use super::*;
+use crate::format::{Archive, Draft};
 
 fn series(channels: usize, values: impl IntoIterator<Item = f32>) -> Series {
     let values: Vec<f32> = values.into_iter().collect();
@@ -71,9 +72,9 @@ fn awkward_series_give_finite_features_of_one_width() {
             series(channels, [1.0].into_iter().chain(rest))
         };
         let all = [draw(), draw(), draw(), draw()];
-        // JSON has no NaN or infinity, so this also shows that the fitted numbers are finite.
-        let scales = serde_json::to_string(&fit(&all[..2]).channels).unwrap();
-        let encoder = SeriesEncoder { channels: serde_json::from_str(&scales).unwrap(), ..fit(&all[..2]) };
+        // Only finite numbers are saved, so this also shows that the fitted ones are.
+        let saved = Draft::new(fit(&all[..2]).save()).unwrap().to_bytes();
+        let encoder = SeriesEncoder::load(Archive::from_bytes(&saved).unwrap().root()).unwrap();
         for series in &all {
             let features = pooled(&encoder, series);
             assert_eq!(features.len(), pooled(&encoder, &all[0]).len());

@@ -2,13 +2,11 @@
 //! subtraction.
 
 use hedgerow_nn::Matrix;
-use serde::{Deserialize, Serialize};
 
 use super::scaling::moments;
 
 /// What a group of kernels looks at.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum View {
     /// The scaled values, with their level and amplitude.
     Values,

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use hedgerow_core::masks::{Activations, PixelNetwork};
 use hedgerow_core::neighbours::moments;
-use hedgerow_nn::layers::{Dense, Initialiser, reshape};
+use hedgerow_nn::layers::{Initialiser, reshape};
 use hedgerow_nn::loss::Loss;
 use hedgerow_nn::optimise::{AdamW, one_cycle};
 use hedgerow_nn::sliced::Sliced;
@@ -32,8 +32,7 @@ fn untrained(features: &Matrix, classes: usize, seed: u64) -> PixelNetwork {
     let inverses = deviations.iter().map(|deviation| 1.0 / (deviation + 0.05)).collect();
     let hidden = (2 * classes).next_multiple_of(16).clamp(48, 192);
     let mut initialiser = Initialiser::new(seed);
-    let layers = [(features.columns(), hidden), (hidden, hidden), (hidden, classes)]
-        .map(|(inputs, outputs)| Dense::new(&mut initialiser, inputs, outputs, 1.0));
+    let layers = PixelNetwork::layers(&mut initialiser, features.columns(), hidden, classes);
     PixelNetwork {
         scaling: Matrix::from_rows(features.columns(), [means, inverses]),
         layers,

@@ -1,7 +1,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hedgerow_core::format;
 use hedgerow_core::masks::{BATCH, parts};
 use hedgerow_nn::Rng;
 use image::{Rgb, RgbImage};
@@ -99,7 +98,7 @@ fn masks_keep_the_size_of_each_picture_and_survive_saving() {
 fn the_model_depends_on_neither_threads_nor_order() {
     let bytes = |threads: usize, dataset: &Dataset| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| format::encode(&train(dataset, &options()).unwrap()).unwrap())
+        pool.install(|| Model::train(dataset, &options(), &Monitor::default()).unwrap().to_bytes().unwrap())
     };
     let mut reversed = pictures(3);
     reversed.examples.reverse();

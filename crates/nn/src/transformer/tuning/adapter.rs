@@ -4,7 +4,6 @@ use bytemuck::Zeroable;
 use fearless_simd::dispatch;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
-use serde::{Deserialize, Serialize};
 
 use crate::layers::{Block, Initialiser, reshape};
 use crate::math::{add_scaled, dot};
@@ -16,27 +15,39 @@ use crate::transformer::Affine;
 use crate::{Matrix, vectorised};
 
 /// `x ↦ gain · x · down · up`, which is added to the output of some layers that read one input.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Adapter {
     down: Block,
     up: Block,
     /// The usual length of a row of the layers' weights, so that one learning rate suits all layers.
-    gain: f32,
+    pub gain: f32,
 }
 
 impl Adapter {
-    pub fn new(initialiser: &mut Initialiser, parts: &[&Affine], rank: usize) -> Self {
-        let (inputs, outputs) = (parts[0].weights.columns(), parts.iter().map(|it| it.weights.rows()).sum());
-        let (mut squares, mut row) = (0.0, vec![0.0; inputs]);
-        for weights in parts.iter().flat_map(|part| part.weights.iter_rows()) {
-            weights.convert_to_f32_slice(&mut row);
-            squares += vectorised!(dot(&row, &row));
-        }
+    pub fn new(initialiser: &mut Initialiser, parts: &[&Affine], rank: usize, gain: f32) -> Self {
+        let inputs = parts[0].weights.columns();
+        let outputs = parts.iter().map(|part| part.weights.rows()).sum();
         Self {
             down: initialiser.random(inputs, rank, 1.0 / (inputs as f32).sqrt()),
             up: initialiser.zeros(rank, outputs),
-            gain: (squares / outputs as f32).sqrt(),
+            gain,
         }
+    }
+
+    /// The root mean square length of a row of the layers' weights.
+    pub fn usual_gain(parts: &[&Affine]) -> f32 {
+        let mut row = vec![0.0; parts[0].weights.columns()];
+        let (mut squares, mut rows) = (0.0, 0);
+        for weights in parts.iter().flat_map(|part| part.weights.iter_rows()) {
+            weights.convert_to_f32_slice(&mut row);
+            squares += vectorised!(dot(&row, &row));
+            rows += 1;
+        }
+        (squares / rows as f32).sqrt()
+    }
+
+    pub fn rank(&self) -> usize {
+        self.down.columns
     }
 
     /// Adds this detour into the weights of the layers that it was made for.

@@ -13,7 +13,6 @@ mod tests;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use self::adapter::Adapter;
 use self::layer::{LayerState, Scratch, TunedLayer};
@@ -24,18 +23,46 @@ use crate::Matrix;
 use crate::layers::Initialiser;
 
 /// Where the adapters of the upper layers lie among some weights.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Adapters {
     /// For each layer, those of its [products](layer::products).
-    layers: Vec<[Adapter; 4]>,
+    layers: Vec<[Adapter; Self::PER_LAYER]>,
 }
 
 impl Adapters {
+    /// The number of adapters in a tuned layer.
+    pub const PER_LAYER: usize = 4;
+
     /// Adapters of the given rank for the last `layers` layers. At first they change nothing.
     pub fn new(initialiser: &mut Initialiser, network: &Transformer, layers: usize, rank: usize) -> Self {
         let upper = &network.weights.layers[network.layers() - layers..];
-        let adapt = |layer| layer::products(layer).map(|parts| Adapter::new(initialiser, &parts, rank));
-        Self { layers: upper.iter().map(adapt).collect() }
+        let gains = |layer| layer::products(layer).map(|parts| Adapter::usual_gain(&parts));
+        Self::with_gains(initialiser, network, &Vec::from_iter(upper.iter().map(gains)), rank)
+    }
+
+    /// The adapters that had these [`gains`](Self::gains) and this rank.
+    pub fn with_gains(
+        initialiser: &mut Initialiser,
+        network: &Transformer,
+        gains: &[[f32; Self::PER_LAYER]],
+        rank: usize,
+    ) -> Self {
+        let upper = &network.weights.layers[network.layers() - gains.len()..];
+        let adapt = |(layer, gains): (_, &[f32; Self::PER_LAYER])| {
+            let products = layer::products(layer);
+            std::array::from_fn(|at| Adapter::new(initialiser, &products[at], rank, gains[at]))
+        };
+        Self { layers: upper.iter().zip(gains).map(adapt).collect() }
+    }
+
+    /// For each tuned layer, the factor on the output of each of its adapters.
+    pub fn gains(&self) -> Vec<[f32; Self::PER_LAYER]> {
+        self.layers.iter().map(|adapters| adapters.map(|adapter| adapter.gain)).collect()
+    }
+
+    /// The width of the middle of each adapter.
+    pub fn rank(&self) -> usize {
+        self.layers.first().map_or(0, |adapters| adapters[0].rank())
     }
 
     /// The number of layers that are tuned.

@@ -1,14 +1,16 @@
 //! Training with the encoding spread over several machines.
 
+mod part;
+
 use std::sync::Arc;
 
 use hedgerow_core::data::{Identity, Schema, shuffled};
-use hedgerow_core::encode::{Encoder, Tokens, texts};
-use hedgerow_core::format;
-use hedgerow_core::neighbours::{FeatureSpace, Points};
+use hedgerow_core::encode::{self, Encoder, Tokens, texts};
+use hedgerow_core::format::{Archive, Draft, Record, load_schema, save_schema};
+use hedgerow_core::neighbours::FeatureSpace;
 use hedgerow_nn::Matrix;
-use serde::{Deserialize, Serialize};
 
+use self::part::{Part, Row};
 use super::branches::NGRAM_BYTES;
 use super::dataset::{Encoded, EncodedDataset};
 use super::encoders::Encoders;
@@ -16,10 +18,7 @@ use super::encoding::{TOKEN_BYTES, encode, size_in_bytes};
 use super::train_encoded;
 use crate::recipe::{BranchSpec, EncoderPlan, Recipe};
 use crate::usable::{Usable, check_weight, in_random_order, learnable};
-use crate::{
-    Dataset, Error, Example, Id, Input, Kind, Model, Monitor, Result, Setting, Target, Task, Text,
-    TrainOptions, message,
-};
+use crate::{Dataset, Error, Example, Input, Kind, Model, Monitor, Result, Setting, TrainOptions, message};
 
 /// An encoder that many machines share, for data that is too large for one to encode.
 ///
@@ -28,7 +27,6 @@ use crate::{
 ///
 /// A part holds a compact point for each example. It holds tokens and texts only for a random share of
 /// them, as many in all as the networks and n-grams take.
-#[derive(Serialize, Deserialize)]
 pub struct SharedEncoder {
     schema: Schema,
     encoder: Arc<Encoder>,
@@ -37,29 +35,6 @@ pub struct SharedEncoder {
     seed: u64,
     token_share: f64,
     text_share: f64,
-}
-
-/// Encoded examples on their way to the machine that trains.
-#[derive(Default, Serialize, Deserialize)]
-struct Part {
-    records: Vec<Record>,
-    /// A point for each record, tagged with its identity.
-    points: Points,
-    skipped: usize,
-    /// Why the first skipped example was.
-    cause: Option<String>,
-}
-
-/// What training needs of an example besides its point.
-#[derive(Serialize, Deserialize)]
-struct Record {
-    labels: Vec<String>,
-    ratings: Vec<f32>,
-    weight: f32,
-    group: Option<String>,
-    time: Option<f64>,
-    text: Option<Text>,
-    tokens: Option<Tokens>,
 }
 
 impl SharedEncoder {
@@ -110,12 +85,40 @@ impl SharedEncoder {
 
     /// The encoder as bytes, the backbone included.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        format::encode(self)
+        let record = Record::new()
+            .with("schema", save_schema(&self.schema))
+            .with("encoder", self.encoder.save())
+            .with("tunable", self.tunable.as_deref().map(Encoder::save))
+            .with("space", self.space.save())
+            .with("seed", &self.seed)
+            .with("token_share", &self.token_share)
+            .with("text_share", &self.text_share);
+
+        Ok(Draft::new(Record::new().with("shared_encoder", record))?.to_bytes())
     }
 
     /// The encoder in the result of [`Self::to_bytes`].
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        format::decode(bytes)
+        let archive = Archive::from_bytes(bytes)?;
+        let from = archive.root().optional("shared_encoder", Ok)?.ok_or_else(|| {
+            Error::usage("this is no shared encoder of this release")
+                .with_help("run the same release of hedgerow on every machine")
+        })?;
+        let schema = load_schema(from.part("schema"))?;
+        let encoders = encode::Encoders::load(&from)?;
+        let encoder = encoders.get(&from, "encoder")?;
+        let tunable = from.if_present("tunable", |key| encoders.get(&from, key))?;
+        let suits = tunable.iter().chain([&encoder]).all(|encoder| encoder.kind() == schema.kind);
+        from.ensure(suits, "does not suit the schema")?;
+        Ok(Self {
+            space: FeatureSpace::load(from.part("space"), encoder.pooled_width())?,
+            seed: from.get("seed")?,
+            token_share: from.get("token_share")?,
+            text_share: from.get("text_share")?,
+            schema,
+            encoder,
+            tunable,
+        })
     }
 
     /// Encodes some of the examples, as a part for [`Self::train`]. Unusable ones are skipped and counted.
@@ -139,9 +142,7 @@ impl SharedEncoder {
                 monitor.advance(batch.len())?;
             }
         }
-        let mut bytes = Vec::new();
-        ciborium::into_writer(&part, &mut bytes).map_err(|cause| Error::data(cause.to_string()))?;
-        Ok(bytes)
+        part.to_bytes()
     }
 
     fn encode_batch(&self, examples: &[(&Example, Identity)], keep_tokens: bool, part: &mut Part) {
@@ -154,7 +155,7 @@ impl SharedEncoder {
                     pooled.push_row(&features.pooled);
                     identities.push(identity);
                     let keep_text = self.is_among(identity, self.text_share);
-                    part.records.push(Record::new(example, keep_text, features.tokens));
+                    part.rows.push(Row::new(example, keep_text, features.tokens));
                 }
                 Err(error) => part.skip(&error),
             }
@@ -178,19 +179,19 @@ impl SharedEncoder {
         options: &TrainOptions,
         monitor: &Monitor,
     ) -> Result<Model> {
-        let Part { records, points, skipped, cause } = Part::join(parts)?;
+        let Part { rows, points, skipped, cause } = Part::join(parts, &self.encoder, &self.space)?;
         if let Some(cause) = cause {
             monitor.note(format!("Skipped examples: {skipped}. For the first, {cause}."));
         }
-        if records.is_empty() {
+        if rows.is_empty() {
             return Err(Error::data("no training example could be encoded"));
         }
         // 0 for an example with tokens, 1 for one with only its text, 2 for one with neither.
-        let lacks: Vec<u8> = (records.iter())
-            .map(|record| if record.tokens.is_some() { 0 } else { 1 + u8::from(record.text.is_none()) })
+        let lacks: Vec<u8> = (rows.iter())
+            .map(|row| if row.tokens.is_some() { 0 } else { 1 + u8::from(row.text.is_none()) })
             .collect();
         let (examples, mut tokens): (Vec<Example>, Vec<Option<Tokens>>) =
-            records.into_iter().zip(1..).map(|(record, row)| record.open(row, &self.schema)).unzip();
+            rows.into_iter().zip(1..).map(|(row, number)| row.open(number, &self.schema)).unzip();
         let dataset = Dataset { schema: self.schema, examples, notes: Vec::new() };
 
         let usable =
@@ -225,60 +226,10 @@ impl SharedEncoder {
     }
 }
 
-impl Part {
-    fn skip(&mut self, error: &Error) {
-        self.skipped += 1;
-        self.cause.get_or_insert_with(|| error.to_string());
-    }
-
-    fn join(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Self> {
-        let mut whole = Self::default();
-        for bytes in parts {
-            let part: Self = ciborium::from_reader(bytes.as_ref())
-                .map_err(|cause| Error::data(format!("this is no part of encoded examples: {cause}")))?;
-            if !part.records.is_empty() {
-                whole.records.extend(part.records);
-                whole.points.append(&part.points);
-            }
-            whole.skipped += part.skipped;
-            whole.cause = whole.cause.or(part.cause);
-        }
-        Ok(whole)
-    }
-}
-
-impl Record {
-    fn new(example: &Example, keep_text: bool, tokens: Option<Tokens>) -> Self {
-        let Example { input, target, weight, group, time, .. } = example;
-        Self {
-            labels: target.labels().to_vec(),
-            ratings: if let Target::Ratings(ratings) = target { ratings.clone() } else { Vec::new() },
-            weight: *weight,
-            group: group.clone(),
-            time: *time,
-            text: texts(&[input]).pop().filter(|_| keep_text).cloned(),
-            tokens,
-        }
-    }
-
-    /// The example and its tokens. An input that did not come is empty, and no branch reads it.
-    fn open(self, row: u64, schema: &Schema) -> (Example, Option<Tokens>) {
-        let Self { mut labels, ratings, weight, group, time, text, tokens } = self;
-        let target = match schema.task {
-            Task::Class | Task::Mask => labels.pop().map_or(Target::Unknown, Target::Class),
-            Task::Multilabel => Target::Labels(labels),
-            Task::Rating => Target::Ratings(ratings),
-        };
-        let empty = if schema.kind == Kind::Vector { Input::Vector(Vec::new()) } else { "".into() };
-        let input = text.map_or(empty, Input::Text);
-        (Example { weight, group, time, ..Example::new(Id::Row(row), input, target) }, tokens)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Backbone;
+    use crate::{Backbone, Id, Target, Task};
 
     fn reviews(count: u64) -> Dataset {
         let example = |row: u64| {
@@ -300,7 +251,8 @@ mod tests {
         let remote = SharedEncoder::from_bytes(&shared.to_bytes().unwrap()).unwrap();
         let parts = dataset.examples.chunks(90).chain([&[][..]]);
         let parts: Vec<_> = parts.map(|examples| remote.encode(examples, &monitor).unwrap()).collect();
-        (shared.train(&parts, &options(), &monitor).unwrap(), Part::join(&parts).unwrap())
+        let sent = Part::join(&parts, &remote.encoder, &remote.space).unwrap();
+        (shared.train(&parts, &options(), &monitor).unwrap(), sent)
     }
 
     #[test]
@@ -313,8 +265,8 @@ mod tests {
     #[test]
     fn large_data_sends_every_point_but_only_a_share_of_the_tokens_and_texts() {
         let (model, sent) = train_in_parts(&reviews(600), 2_000_000);
-        let tokens = sent.records.iter().filter(|record| record.tokens.is_some()).count();
-        let texts = sent.records.iter().filter(|record| record.text.is_some()).count();
+        let tokens = sent.rows.iter().filter(|row| row.tokens.is_some()).count();
+        let texts = sent.rows.iter().filter(|row| row.text.is_some()).count();
         assert!(0 < tokens && tokens < 60 && tokens < texts && texts < 500, "{tokens} and {texts}");
         assert_eq!(model.info().unwrap().stored_examples, 600);
         assert_eq!(model.predict("the meal was awful").unwrap().label(), Some("bad"));
