@@ -7,6 +7,7 @@ use std::error::Error;
 use std::time::Instant;
 
 use bytemuck::{Pod, cast_slice};
+use hedgerow::bench::{open_image, open_text};
 use hedgerow::{Image, Monitor};
 use hedgerow_core::encode::TokenValues;
 use safetensors::Dtype;
@@ -22,7 +23,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let start = Instant::now();
     let (opened, finished);
     if kind == "text" {
-        let backbone = hedgerow::bench::open_text(backbone, &Monitor::default())?;
+        let backbone = open_text(backbone, &Monitor::default())?.0;
         opened = start.elapsed();
         let encoded = backbone.encode(&inputs.iter().map(String::as_str).collect::<Vec<_>>(), true);
         finished = start.elapsed();
@@ -34,7 +35,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             tensors.push(tensor("spans", index, Dtype::I32, &spans));
         }
     } else {
-        let backbone = hedgerow::bench::open_image(backbone, kind.parse()?, &Monitor::default())?;
+        let backbone = open_image(backbone, kind.parse()?, &Monitor::default())?.0;
         opened = start.elapsed();
         let images: Vec<_> = inputs.iter().map(|path| Image::File(path.into())).collect();
         let encoded = backbone.encode(&images.iter().collect::<Vec<_>>(), true);

@@ -1,6 +1,6 @@
 //! Examples as the networks read them.
 
-use hedgerow::bench::Labelled;
+use hedgerow::bench::{Labelled, open_image, open_text};
 use hedgerow::{Error, Example, Input, Monitor, Result};
 use hedgerow_core::encode::picture::Pixels;
 use hedgerow_core::encode::{Features, Layout, SeriesEncoder, TokenValues, Tokens, regions};
@@ -38,12 +38,10 @@ pub fn tokens(examples: &[&Example], fitted: usize, source: Source) -> Result<Ve
     let features: Vec<Result<Features>> = match source {
         Source::Raw if series.is_empty() => Pixels::fit(&images[..fitted], None)?.encode(&images, true),
         Source::Raw => SeriesEncoder::fit(&series[..fitted], 64, 0)?.encode(&series, true),
-        Source::Patches(name, size) => {
-            hedgerow::bench::open_image(name, size, &monitor)?.encode(&images, true)
-        }
+        Source::Patches(name, size) => open_image(name, size, &monitor)?.0.encode(&images, true),
         Source::Layers(name) => {
             let plain = Vec::from_iter(texts.iter().map(|text| text.text.as_str()));
-            let encoded = hedgerow::bench::open_text(name, &monitor)?.encode(&plain, true);
+            let encoded = open_text(name, &monitor)?.0.encode(&plain, true);
             return Ok(encoded
                 .into_iter()
                 .zip(texts)
@@ -51,7 +49,7 @@ pub fn tokens(examples: &[&Example], fitted: usize, source: Source) -> Result<Ve
                 .collect());
         }
         Source::Table(name, width) => {
-            let backbone = hedgerow::bench::open_text(name, &monitor)?;
+            let backbone = open_text(name, &monitor)?.0;
             let look_up = texts.into_iter().map(|text| {
                 let (ids, spans) = backbone.tokenize(&text.text);
                 of_text(text, backbone.embed(&ids).resized(ids.len(), width), spans)

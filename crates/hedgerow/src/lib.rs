@@ -68,6 +68,7 @@ pub use adapt::{
     audit,
 };
 pub use augment::Augment;
+pub use backbones::BackboneRevision;
 pub use fit::Epoch;
 pub use fit::idn::Solver;
 pub use hedgerow_core::data::{
@@ -79,7 +80,7 @@ pub use hedgerow_core::message;
 #[doc(inline)]
 pub use hedgerow_read as read;
 pub use metrics::Evaluation;
-pub use model::{BranchInfo, Curve, Info, Model, OutputInfo, Training};
+pub use model::{BranchInfo, Curve, Info, Model, OutputInfo, Provenance, RecordedOptions, Training};
 pub use monitor::{Monitor, Observer};
 pub use read::Dataset;
 pub use recipe::{Backbone, Method, Preset, TrainOptions};

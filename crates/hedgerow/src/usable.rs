@@ -1,11 +1,12 @@
 //! Which examples can be learned from, and how the others are reported.
 
-use hedgerow_core::data::{Identity, shuffled};
+use hedgerow_core::data::{Identity, hash_group, hash_numbers, shuffled};
 use hedgerow_core::encode::Encoder;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
+use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Dataset, Error, Example, Monitor, Result};
+use crate::{Dataset, Error, Example, Input, Monitor, Result, Target};
 
 /// How many unusable examples are named one by one.
 const NAMED_FAILURES: usize = 10;
@@ -82,6 +83,30 @@ pub(crate) fn in_random_order(mut usable: Vec<Usable>, seed: u64) -> Vec<Usable>
         .into_iter()
         .partition(|it| it.example.target.labels().first().is_some_and(|label| seen.insert(label)));
     first.into_iter().chain(rest).collect()
+}
+
+/// A hash of all that training learns from, in the examples among the first `training_rows`. Their order and
+/// ids are no part of it, nor is the form of the file.
+pub(crate) fn hash_examples(usable: &[Usable], training_rows: usize) -> u64 {
+    let hash = |&Usable { example, identity, .. }: &Usable| {
+        let mut parts = vec![identity.content, example.weight.to_bits().into()];
+        parts.extend(
+            [example.group.as_deref().map(hash_group), example.time.map(f64::to_bits)]
+                .map(Option::unwrap_or_default),
+        );
+        match &example.target {
+            Target::Ratings(ratings) => parts.push(hash_numbers(ratings)),
+            Target::Mask(mask) => {
+                parts.extend(Identity::of(&Input::Image(mask.clone())).map(|it| it.content))
+            }
+            // A sum, as labels are a set.
+            target => parts.push(
+                target.labels().iter().map(|label| xxh3_64(label.as_bytes())).fold(0, u64::wrapping_add),
+            ),
+        }
+        xxh3_64(&parts.into_iter().flat_map(u64::to_le_bytes).collect::<Vec<u8>>())
+    };
+    usable.par_iter().filter(|it| it.index < training_rows).map(hash).reduce(|| 0, u64::wrapping_add)
 }
 
 /// Names the first few examples that cannot be used, and counts them all.

@@ -50,7 +50,7 @@ impl Info {
                 "{}\n{}\n{}",
                 outputs.take(),
                 branches.take(),
-                facts.map(|fact| printable(&fact).into_owned()).join("\n")
+                show::facts(facts, training.provenance.as_ref())
             )
         })
     }

@@ -91,7 +91,7 @@ pub fn info(info: &MaskInfo) -> String {
         format!("Trained:    {} on {pictures}, seed {}", training.method, training.seed),
         format!("Validated:  {}", validation(training)),
     ];
-    facts.map(|fact| printable(&fact).into_owned()).join("\n")
+    show::facts(facts, training.provenance.as_ref())
 }
 
 fn headline(score: &MaskScore) -> String {

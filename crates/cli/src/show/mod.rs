@@ -3,6 +3,7 @@
 mod cells;
 mod evaluation;
 mod progress;
+mod provenance;
 mod records;
 mod summary;
 mod table;
@@ -13,6 +14,7 @@ use std::io::{self, Write};
 pub use cells::Cells;
 pub use evaluation::{evaluation, headline};
 pub use progress::Progress;
+pub use provenance::facts;
 pub use records::{Page, Records, write_json};
 pub use summary::{count, dataset_summary};
 pub use table::Table;

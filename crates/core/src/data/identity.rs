@@ -54,7 +54,8 @@ pub fn shuffled(hash: u64, seed: u64) -> u64 {
     xxh3_64_with_seed(&hash.to_le_bytes(), seed)
 }
 
-fn hash_numbers<'a>(values: impl IntoIterator<Item = &'a f32>) -> u64 {
+/// The hash of some numbers, in which all missing values are alike.
+pub fn hash_numbers<'a>(values: impl IntoIterator<Item = &'a f32>) -> u64 {
     // Adding zero makes -0 and 0 the same.
     let bytes = values
         .into_iter()
@@ -67,7 +68,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn spacing_keeps_the_content_and_punctuation_keeps_the_twin() {
+    fn spacing_keeps_the_content_and_punctuation_keeps_the_fingerprint() {
         let [plain, spaced, shouted, other] =
             ["my card is lost", " my card\r\nis lost", "My card, is LOST!", "my card is found"]
                 .map(Identity::of_text);

@@ -13,7 +13,7 @@ mod stated;
 
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::example::{Break, Example, Id, Image, Input, Kind, Series, Target, Task, Text};
-pub use self::identity::{Identity, hash_group, shuffled};
+pub use self::identity::{Identity, hash_group, hash_numbers, shuffled};
 pub use self::line::Line;
 pub use self::message::{Draft, Mention, Message, Setting};
 pub use self::outputs::{MOST_CLASSES, Outputs, Scale, labels_in};

@@ -20,6 +20,7 @@ const HARMLESS: f32 = 0.01;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
 pub enum Issue {
     /// The other examples point to another target.
     Label,
@@ -31,6 +32,7 @@ pub enum Issue {
 
 /// One suspect example. It serialises as a line of `hedgerow audit --json`.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Finding {
     /// The example's index in the data set.
     #[serde(skip)]

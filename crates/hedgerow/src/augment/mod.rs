@@ -23,8 +23,21 @@ pub use sampling::Spectra;
 pub use training::Settings;
 
 /// Whether training adds generated examples.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    serde::Serialize,
+    serde::Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
 pub enum Augment {
     /// Where classes are badly skewed, it takes little time, and held-out examples show a gain.
     #[default]

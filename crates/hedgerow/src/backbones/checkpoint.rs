@@ -1,5 +1,6 @@
 //! Reads the transformers library's names for settings and tensors into our one kind of transformer.
 
+use xxhash_rust::xxh3::Xxh3;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -17,7 +18,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::hub::{CONFIG, Files, Hub, WEIGHTS};
-use super::unusable;
+use super::{BackboneRevision, unusable};
 use crate::{Error, Kind, Monitor, Result};
 
 /// A tensor is read in bands of about so many bytes, which stay in the cache while they are converted.
@@ -45,6 +46,8 @@ pub(super) struct Config {
 pub(super) struct Checkpoint {
     /// The id, or the folder's own name: a model file holds no paths.
     pub name: String,
+    /// Whether [`Self::folder`] is a snapshot in the cache, and so named after its commit.
+    is_from_hub: bool,
     pub folder: PathBuf,
     pub family: Family,
     pub config: Config,
@@ -101,10 +104,9 @@ impl Checkpoint {
     pub fn open(id_or_dir: &str, kind: Kind, files: &Files, monitor: &Monitor) -> Result<Self> {
         let accept = |folder: &Path| family(folder, kind).map(drop);
         let folder = Hub::from_environment().locate(id_or_dir, files, accept, monitor)?;
+        let is_from_hub = folder != Path::new(id_or_dir);
         let name = match fs::canonicalize(&folder) {
-            Ok(path) if folder == Path::new(id_or_dir) => {
-                path.file_name().unwrap_or_default().display().to_string()
-            }
+            Ok(path) if !is_from_hub => path.file_name().unwrap_or_default().display().to_string(),
             _ => id_or_dir.into(),
         };
         let family = family(&folder, kind)?;
@@ -122,10 +124,28 @@ impl Checkpoint {
         let names = tensors.offset_keys();
         let prefix = names.iter().find_map(|name| name.split_once("encoder.layer.0."));
         let prefix = prefix.unwrap_or_default().0.to_owned();
-        Ok(Self { name, folder, family, config, file: file.into(), start, tensors, prefix })
+        Ok(Self { name, is_from_hub, folder, family, config, file: file.into(), start, tensors, prefix })
     }
 
-    /// An error about the weights.
+    pub fn revision(&self) -> Result<BackboneRevision> {
+let revision = match self.folder.file_name().filter(|_| self.is_from_hub) {
+Some(commit) => commit.display().to_string(),
+None => format!("xxh3:{:016x}", self.hash_tensors().map_err(|cause| self.error(cause))?),
+};
+Ok(BackboneRevision { name: self.name.clone(), revision })
+}
+
+fn hash_tensors(&self) -> io::Result<u64> {
+let (mut hasher, mut band, length) = (Xxh3::new(), Vec::new(), self.tensors.data_len());
+for offset in (0..length).step_by(BAND_BYTES) {
+band.resize(BAND_BYTES.min(length - offset), 0);
+self.read_at(offset, &mut band)?;
+hasher.update(&band);
+}
+Ok(hasher.digest())
+}
+
+/// An error about the weights.
     pub fn error(&self, cause: impl std::fmt::Display) -> Error {
         unusable(cause).in_file(self.folder.join(WEIGHTS))
     }

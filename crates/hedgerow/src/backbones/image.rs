@@ -4,6 +4,7 @@ use hedgerow_core::encode::backbone::{ImageBackbone, Preprocessor};
 use hedgerow_nn::Matrix;
 use serde::Deserialize;
 
+use super::BackboneRevision;
 use super::checkpoint::{Checkpoint, read_json};
 use super::hub::Files;
 use crate::{Error, Kind, Monitor, Result, Setting, message};
@@ -22,7 +23,11 @@ struct PreprocessorConfig {
 /// Opens a folder, or a Hugging Face model by its id, downloading it if the cache lacks it.
 ///
 /// Pictures will be scaled to a square of `size` pixels, rounded to whole patches.
-pub fn open_image(id_or_dir: &str, size: usize, monitor: &Monitor) -> Result<ImageBackbone> {
+pub fn open_image(
+    id_or_dir: &str,
+    size: usize,
+    monitor: &Monitor,
+) -> Result<(ImageBackbone, BackboneRevision)> {
     const LARGEST_SIZE: usize = ImageBackbone::LARGEST_SIZE;
     if !(1..=LARGEST_SIZE).contains(&size) {
         return Err(Error::usage(message!(
@@ -71,7 +76,7 @@ mod tests {
     fn open() -> ImageBackbone {
         let folder = tempfile::tempdir().unwrap();
         hedgerow_fixtures::image_backbone(folder.path());
-        open_image(folder.path().to_str().unwrap(), 110, &Monitor::default()).unwrap()
+        open_image(folder.path().to_str().unwrap(), 110, &Monitor::default()).unwrap().0
     }
 
     /// A tall grey picture whose top rows are red.

@@ -12,6 +12,16 @@ pub use self::text::open_text;
 pub(crate) use self::text::open_token_table;
 use crate::{Error, ErrorKind, Setting, message};
 
+/// Exactly which weights a backbone had.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct BackboneRevision {
+    /// Its id on the hub, or its folder's name.
+    pub name: String,
+    /// Its commit on the hub or, for a folder, `xxh3:` and a hash of its tensors.
+    pub revision: String,
+}
+
 /// A backbone that is damaged or of a kind that we cannot run.
 fn unusable(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Backbone, cause.to_string()).with_help(message!(

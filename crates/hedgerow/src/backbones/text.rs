@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::checkpoint::{Checkpoint, Family, read_json};
 use super::hub::Files;
-use super::unusable;
+use super::{BackboneRevision, unusable};
 use crate::{Kind, Monitor, Result};
 
 const WORDS: &str = "embeddings.word_embeddings.weight";
@@ -26,7 +26,7 @@ struct SentenceConfig {
 }
 
 /// Opens a folder, or a Hugging Face model by its id, downloading it if the cache lacks it.
-pub fn open_text(id_or_dir: &str, monitor: &Monitor) -> Result<TextBackbone> {
+pub fn open_text(id_or_dir: &str, monitor: &Monitor) -> Result<(TextBackbone, BackboneRevision)> {
     let checkpoint = Checkpoint::open(id_or_dir, Kind::Text, &FILES, monitor)?;
     let (tokenizer, weights) =
         rayon::join(|| tokenizer(&checkpoint), || Ok((checkpoint.transformer()?, checkpoint.halves(WORDS)?)));
@@ -47,16 +47,17 @@ pub fn open_text(id_or_dir: &str, monitor: &Monitor) -> Result<TextBackbone> {
     }
     let backbone =
         TextBackbone { name: checkpoint.name.clone(), tokenizer: tokenizer?, words, positions, transformer };
-    backbone.checked().map_err(|cause| checkpoint.error(cause))
+    Ok((backbone.checked().map_err(|cause| checkpoint.error(cause))?, checkpoint.revision()))
 }
 
 /// Opens a backbone's tokeniser and input table, without its layers.
-pub fn open_token_table(id_or_dir: &str, monitor: &Monitor) -> Result<TokenTable> {
+pub fn open_token_table(id_or_dir: &str, monitor: &Monitor) -> Result<(TokenTable, BackboneRevision)> {
     let checkpoint = Checkpoint::open(id_or_dir, Kind::Text, &FILES, monitor)?;
     let (tokenizer, rounded) =
         rayon::join(|| tokenizer(&checkpoint), || checkpoint.floats(WORDS).map(TokenTable::compress));
     let (codes, steps) = rounded?;
-    TokenTable::new(&checkpoint.name, tokenizer?, codes, steps).map_err(|cause| checkpoint.error(cause))
+    let table = TokenTable::new(&checkpoint.name, tokenizer?, codes, steps);
+    Ok((table.map_err(|cause| checkpoint.error(cause))?, checkpoint.revision()))
 }
 
 fn tokenizer(checkpoint: &Checkpoint) -> Result<Tokenizer> {
@@ -78,7 +79,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         hedgerow_fixtures::text_backbone(folder.path());
         damage(folder.path());
-        open_text(folder.path().to_str().unwrap(), &Monitor::default())
+        open_text(folder.path().to_str().unwrap(), &Monitor::default()).map(|(backbone, _)| backbone)
     }
 
     #[test]

@@ -18,7 +18,7 @@ const TEXTS: [&str; 7] =
 fn table() -> TokenTable {
     let folder = tempfile::tempdir().unwrap();
     hedgerow_fixtures::text_backbone(&folder);
-    open_token_table(folder.path().to_str().unwrap(), &Monitor::default()).unwrap()
+    open_token_table(folder.path().to_str().unwrap(), &Monitor::default()).unwrap().0
 }
 
 fn targets() -> Matrix {

@@ -82,6 +82,7 @@ impl<T> Labelled<'_, T> {
 
 /// How one epoch of training went.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Epoch {
     /// The mean loss of the epoch's batches.
     pub training_loss: f32,

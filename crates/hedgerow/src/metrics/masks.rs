@@ -7,6 +7,7 @@ use crate::{Example, Result};
 
 /// How well predicted masks match true ones, over all their pixels together.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct MaskScore {
     /// The number of pictures.
     pub pictures: usize,
@@ -33,6 +34,7 @@ impl MaskScore {
 
 /// How well one class was found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ClassScore {
     /// Its grey level or colour.
     pub class: String,

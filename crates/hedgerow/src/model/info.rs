@@ -10,6 +10,7 @@ use crate::{Error, ErrorKind, Kind, Result, Task, Training};
 
 /// What a model takes, what it answers with and how it was made. It serialises as `hedgerow info --json`.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Info {
     /// The version of the file format that this release saves it in.
     pub format: u64,
@@ -37,6 +38,7 @@ pub struct Info {
 
 /// One class, label or rating.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct OutputInfo {
     /// Its name.
     pub name: String,
@@ -46,6 +48,7 @@ pub struct OutputInfo {
 
 /// One part of a blend.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct BranchInfo {
     /// What it is.
     pub name: String,

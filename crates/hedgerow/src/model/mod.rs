@@ -3,6 +3,7 @@
 mod explain;
 mod info;
 mod saved;
+mod provenance;
 mod segmenter;
 mod training;
 
@@ -14,6 +15,7 @@ use hedgerow_core::masks::{MaskPredictor, not_for_masks};
 use hedgerow_core::predictor::Predictor;
 
 pub use self::info::{BranchInfo, Info, OutputInfo};
+pub use self::provenance::{Provenance, RecordedOptions};
 pub use self::segmenter::{MaskInfo, Segmenter};
 pub(crate) use self::training::report;
 pub use self::training::{Curve, MaskTraining, Training};

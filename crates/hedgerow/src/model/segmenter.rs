@@ -16,6 +16,7 @@ pub struct Segmenter(pub(crate) MaskPredictor);
 
 /// What a mask model answers with and how it was made. It serialises as `hedgerow info --json`.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct MaskInfo {
     /// The version of the file format that this release saves it in.
     pub format: u64,

@@ -2,11 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Provenance;
 use crate::metrics::masks::MaskScore;
 use crate::{Epoch, Evaluation, Method, Preset};
 
 /// How a model was trained, and how well it did then.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Training {
     /// The preset.
     pub preset: Preset,
@@ -22,10 +24,13 @@ pub struct Training {
     pub validation: Evaluation,
     /// The learning curve of each network.
     pub curves: Vec<Curve>,
+    /// What it was made from, and with. Models of format 1 have none.
+    pub provenance: Option<Provenance>,
 }
 
 /// How the training of one network went.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Curve {
     /// The network.
     pub name: String,
@@ -35,6 +40,7 @@ pub struct Curve {
 
 /// How a mask model was trained, and how well it did then.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct MaskTraining {
     /// The method.
     pub method: Method,
@@ -46,6 +52,8 @@ pub struct MaskTraining {
     pub validated_by: String,
     /// The score on pictures that a fit did not see, if any could be held out.
     pub validation: Option<MaskScore>,
+    /// What it was made from, and with. Models of format 1 have none.
+    pub provenance: Option<Provenance>,
 }
 
 /// A report as the JSON that a model file holds.

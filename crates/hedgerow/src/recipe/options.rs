@@ -13,6 +13,7 @@ use crate::{Augment, Example, Solver};
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
 pub enum Method {
     /// The neighbourhood, regional networks and n-grams, weighted on held-out examples.
     #[default]
@@ -63,6 +64,7 @@ pub struct TrainOptions {
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
 pub enum Preset {
     /// No transformer for texts, half the resolution for pictures, and fewer kernels for series.
     Fast,
@@ -75,6 +77,7 @@ pub enum Preset {
 
 /// Where an encoder's knowledge comes from.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Backbone {
     /// The usual pretrained encoder for the input's kind and language, downloaded on first use.
     #[default]

@@ -8,6 +8,7 @@ use crate::{Dataset, Error, Evaluation, Monitor, Prediction, Result, TrainOption
 
 /// The result of [`crossval`].
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct CrossValidation {
     /// How the folds were made: `stratified`, `by group` or `forward in time`.
     pub split: &'static str,
@@ -22,6 +23,7 @@ pub struct CrossValidation {
 
 /// One figure over the folds.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Spread {
     /// What was measured.
     pub name: String,

@@ -43,6 +43,8 @@ pub(crate) struct EncodedDataset<'a> {
     pub forward: bool,
     /// The caller's monitor, with the deadline that the time limit sets.
     pub monitor: Monitor,
+    /// The hash of all the training examples, also of those that a time limit left out.
+    pub data_hash: u64,
 }
 
 impl<'a> EncodedDataset<'a> {
@@ -86,6 +88,7 @@ impl<'a> EncodedDataset<'a> {
             with_inputs: kept.len(),
             forward,
             monitor,
+            data_hash: 0,
         })
     }
 

@@ -31,19 +31,24 @@ pub(crate) struct Encoders {
     pub frozen: Arc<Encoder>,
     /// The backbone to fine-tune, if any.
     pub tunable: Option<Arc<Encoder>>,
+    /// The backbones that were opened.
+    pub revisions: Vec<BackboneRevision>,
 }
 
 impl Encoders {
     /// Opens or fits encoders for `inputs`: at least one, in random order.
     pub(super) fn open(plan: &EncoderPlan, inputs: &[&Input], monitor: &Monitor) -> Result<Self> {
-        let main = Arc::new(open(plan.main(), inputs, monitor)?);
-        Ok(match plan {
-            EncoderPlan::Frozen(_) => Self { frozen: main, tunable: None },
-            EncoderPlan::Tunable { smaller: None, .. } => Self { frozen: main.clone(), tunable: Some(main) },
+        let mut revisions = Vec::new();
+        let mut open = |spec, monitor: &Monitor| open(spec, inputs, &mut revisions, monitor).map(Arc::new);
+        let main = open(plan.main(), monitor)?;
+        let (frozen, tunable) = match plan {
+            EncoderPlan::Frozen(_) => (main, None),
+            EncoderPlan::Tunable { smaller: None, .. } => (main.clone(), Some(main)),
             EncoderPlan::Tunable { smaller: Some(smaller), .. } => {
-                Self { frozen: open(smaller, inputs, &monitor.without_notes())?.into(), tunable: Some(main) }
+                (open(smaller, &monitor.without_notes())?, Some(main))
             }
-        })
+        };
+        Ok(Self { frozen, tunable, revisions })
     }
 
     /// Makes the frozen encoder the smaller, the larger or both: whichever the neighbourhood does best with on
@@ -84,7 +89,7 @@ impl Encoders {
         for (candidate, columns) in [(self.frozen.clone(), 0..own), (larger, own..all), (pair, 0..all)] {
             let features = Matrix::from_rows(columns.len(), pooled.iter().map(|row| &row[columns.clone()]));
             let space = FeatureSpace::fit(&features, candidate.emphasis());
-            let encoders = Self { frozen: candidate.clone(), tunable: None };
+            let encoders = Self { frozen: candidate.clone(), ..self.clone() };
             let encoded = Encoded { encoders, points: space.place(features), space, tokens: Vec::new() };
             // A sample may lack what the whole set has, such as one of the ratings.
             let error = EncodedDataset::new(&dataset.schema, &kept, encoded, recipe, monitor.quietly())
@@ -97,16 +102,26 @@ impl Encoders {
     }
 }
 
-fn open(spec: &EncoderSpec, inputs: &[&Input], monitor: &Monitor) -> Result<Encoder> {
+/// Adds to `revisions` if the encoder has a backbone.
+fn open(
+    spec: &EncoderSpec,
+    inputs: &[&Input],
+    revisions: &mut Vec<BackboneRevision>,
+    monitor: &Monitor,
+) -> Result<Encoder> {
     let texts = plain_texts(inputs);
     let text = |encoder: TextEncoder| Encoder::Text(encoder.into());
     Ok(match spec {
         EncoderSpec::Transformer(backbone) => {
-            let name = backbone_for(backbone, &texts, monitor);
-            text(TextEncoder::Pretrained(backbones::open_text(name, monitor)?.into()))
+            let (backbone, revision) =
+                backbones::open_text(backbone_for(backbone, &texts, monitor), monitor)?;
+            revisions.push(revision);
+            text(TextEncoder::Pretrained(backbone.into()))
         }
         EncoderSpec::TokenTable(backbone) => {
-            let table = backbones::open_token_table(backbone_for(backbone, &texts, monitor), monitor)?;
+            let (table, revision) =
+                backbones::open_token_table(backbone_for(backbone, &texts, monitor), monitor)?;
+            revisions.push(revision);
             text(TextEncoder::Table(table.into()))
         }
         EncoderSpec::WordVectors(path) => {
@@ -115,7 +130,9 @@ fn open(spec: &EncoderSpec, inputs: &[&Input], monitor: &Monitor) -> Result<Enco
         }
         EncoderSpec::HashedWords => text(TextEncoder::Hashes(Vocabulary::of_sample(&texts))),
         EncoderSpec::Vision { backbone, image_size } => {
-            Encoder::Image(backbones::open_image(backbone, *image_size, monitor)?.into())
+            let (backbone, revision) = backbones::open_image(backbone, *image_size, monitor)?;
+            revisions.push(revision);
+            Encoder::Image(backbone.into())
         }
         EncoderSpec::Pixels { image_size } => Encoder::Pixels(Pixels::fit(&images(inputs), *image_size)?),
         EncoderSpec::Series { most_groups, seed } => {
@@ -176,7 +193,7 @@ mod tests {
         let changed = tokenizer.replace("\"lowercase\":true", &format!("\"lowercase\":{reads_capitals}"));
         std::fs::write(file, changed).unwrap();
         let spec = EncoderSpec::Transformer(TextBackboneSpec::Named(folder.path().to_str().unwrap().into()));
-        open(&spec, &[&"text".into()], &Monitor::default()).unwrap().into()
+        open(&spec, &[&"text".into()], &mut Vec::new(), &Monitor::default()).unwrap().into()
     }
 
     #[test]
@@ -192,7 +209,8 @@ mod tests {
         let usable = usable(&all, &dataset, 0, &mut Skipped { monitor, count: 0 }).unwrap();
         let [blind, seeing] = [false, true].map(backbone);
         for (smaller, larger) in [(&blind, &seeing), (&seeing, &blind)] {
-            let mut encoders = Encoders { frozen: smaller.clone(), tunable: Some(larger.clone()) };
+            let mut encoders =
+                Encoders { frozen: smaller.clone(), tunable: Some(larger.clone()), revisions: Vec::new() };
             encoders.choose(&dataset, &usable, &recipe, monitor).unwrap();
             assert!(!Arc::ptr_eq(&encoders.frozen, &blind));
         }

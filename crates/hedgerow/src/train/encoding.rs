@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::dataset::{Encoded, EncodedDataset};
 use super::encoders::Encoders;
 use crate::recipe::Recipe;
-use crate::usable::{Skipped, Usable, usable};
+use crate::usable::{Skipped, Usable, hash_examples, usable};
 use crate::{Dataset, Error, Example, Input, Monitor, Result};
 
 /// The most memory for token vectors. Networks train on the examples whose tokens fit.
@@ -61,13 +61,14 @@ pub(crate) fn encode<'a>(
     let Encoding { space: Some(space), points, tokens, .. } = encoding else {
         return Err(failures[0].1.clone());
     };
-    EncodedDataset::new(
+    let data = EncodedDataset::new(
         &dataset.schema,
         &kept,
         Encoded { encoders, space, points, tokens },
         recipe,
         until(FITTING_SHARE),
-    )
+    )?;
+    Ok(EncodedDataset { data_hash: hash_examples(&usable, dataset.examples.len()), ..data })
 }
 
 /// The growing result of encoding.

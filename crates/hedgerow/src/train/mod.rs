@@ -14,6 +14,8 @@ mod groups;
 pub(crate) mod masks;
 mod shared;
 mod split;
+#[cfg(test)]
+mod tests;
 
 use hedgerow_core::ensemble::Ensemble;
 use hedgerow_core::predictor::Predictor;
@@ -25,7 +27,9 @@ pub(crate) use self::ensemble::fit;
 pub use self::shared::SharedEncoder;
 use crate::model::report;
 use crate::recipe::Recipe;
-use crate::{Curve, Dataset, Error, Model, Monitor, Prediction, Result, Task, TrainOptions, Training};
+use crate::{
+    Curve, Dataset, Error, Model, Monitor, Prediction, Provenance, Result, Task, TrainOptions, Training,
+};
 
 impl Model {
     /// Trains a model.
@@ -87,6 +91,7 @@ fn train_encoded(
         validated_by: fit.validated_by.into(),
         validation: data.evaluate(&fit.validation)?,
         curves: curves.filter(|curve| !curve.epochs.is_empty()).collect(),
+        provenance: Some(Provenance::new(options, data.encoders.revisions.clone(), data.data_hash)),
     };
     let validation = data.by_index(fit.validation);
     let predictor = Predictor {

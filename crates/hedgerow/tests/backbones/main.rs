@@ -55,7 +55,7 @@ fn assert_close(ours: &[f32], reference: &[f32], width: usize, what: &str) {
 }
 
 fn check_text(family: &str) {
-    let backbone = open_text(path(family).to_str().unwrap(), &Monitor::default()).unwrap();
+    let backbone = open_text(path(family).to_str().unwrap(), &Monitor::default()).unwrap().0;
     let references: Vec<TextReference> = references(family);
     let texts: Vec<&str> = references.iter().map(|reference| reference.text.as_str()).collect();
     for (reference, encoded) in references.iter().zip(backbone.encode(&texts, true)) {
@@ -70,7 +70,7 @@ fn check_text(family: &str) {
 
 fn check_image(family: &str) {
     let reference: ImageReference = references(family).remove(0);
-    let backbone = open_image(path(family).to_str().unwrap(), reference.size, &Monitor::default()).unwrap();
+    let backbone = open_image(path(family).to_str().unwrap(), reference.size, &Monitor::default()).unwrap().0;
     let picture = Image::File(path("picture.png"));
     let features = backbone.encode(&[&picture], false).remove(0).unwrap();
     assert_close(&features.pooled, &reference.pooled, backbone.width(), "the pooled features");

@@ -140,3 +140,25 @@ fn an_observer_can_interrupt() {
     );
     assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Interrupted);
 }
+
+#[test]
+fn a_model_records_its_version_backbone_options_and_data() {
+    let provenance = |data: &Dataset| {
+        let options = TrainOptions { balance: true, epochs: Some(2), ..options(Kind::Text, Method::Blend) };
+        let bytes = Model::train(data, &options, &Monitor::default()).unwrap().to_bytes().unwrap();
+        Model::from_bytes(&bytes).unwrap().info().unwrap().training.provenance.unwrap()
+    };
+    let mut data = dataset(Kind::Text, Task::Class, 30, 1);
+    let first = provenance(&data);
+    assert_eq!(first.version, env!("CARGO_PKG_VERSION"));
+    assert!(first.options.balance && first.options.epochs == Some(2));
+    assert_eq!(first.options.backbone, format!("backbone-{}", std::process::id()), "no path is kept");
+    assert!(first.backbones[0].revision.starts_with("xxh3:"));
+
+    data.examples.reverse();
+    assert_eq!(provenance(&data), first);
+    // The same inputs and the same labels, but paired otherwise.
+    let [a, b] = [0, 1].map(|row| data.examples[row].target.clone());
+    (data.examples[0].target, data.examples[1].target) = (b, a);
+    assert_ne!(provenance(&data).data_hash, first.data_hash);
+}

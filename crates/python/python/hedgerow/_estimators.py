@@ -205,9 +205,19 @@ def load(path: str | os.PathLike[str]) -> Classifier | Regressor:
     task = json.loads(model.schema())["task"]
     if task == "mask":
         raise ModelError(f"{os.fspath(path)} predicts masks\nhelp: use it with the hedgerow command")
-    training = json.loads(model.info())["training"]
-    estimator = (Regressor if task == "rating" else Classifier)(
-        preset=training["preset"], method=training["method"], random_state=training["seed"]
-    )
+    estimator = (Regressor if task == "rating" else Classifier)(**_parameters(json.loads(model.info())))
     estimator._adopt(model, job)
     return estimator
+
+
+def _parameters(info: dict[str, Any]) -> dict[str, Any]:
+    """The parameters that a model was trained with, so that a clone of it trains alike."""
+    training = info["training"]
+    parameters = {"preset": training["preset"], "method": training["method"], "random_state": training["seed"]}
+    if info["kind"] == "series":
+        parameters["kind"] = "series"
+    if provenance := training["provenance"]:
+        options = provenance["options"]
+        names = "backbone word_vectors image_size time_limit augment balance epochs depth solver".split()
+        parameters |= {name: options[name] for name in names} | {"attention": not options["no_attention"]}
+    return parameters

@@ -19,6 +19,7 @@ use crate::{Epoch, Monitor, Result};
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
 pub enum Solver {
     /// Back-propagation through the whole network.
     #[default]

@@ -14,7 +14,8 @@ const SETTINGS: Settings = Settings { layers: 1, epochs: 4, batch: 8, seed: 0 };
 fn backbone() -> Arc<Encoder> {
     let folder = tempfile::tempdir().unwrap();
     hedgerow_fixtures::text_backbone(&folder);
-    let backbone = crate::backbones::open_text(folder.path().to_str().unwrap(), &Monitor::default()).unwrap();
+    let backbone =
+        crate::backbones::open_text(folder.path().to_str().unwrap(), &Monitor::default()).unwrap().0;
     Encoder::Text(TextEncoder::Pretrained(backbone.into()).into()).into()
 }
 

@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use crate::backbones::open_image;
 use crate::fit::masks::LabelledPicture;
 use crate::recipe::MaskRecipe;
-use crate::usable::{Skipped, Usable, usable};
-use crate::{Dataset, Error, Example, Monitor, Result, TrainOptions};
+use crate::usable::{Skipped, Usable, hash_examples, usable};
+use crate::{Dataset, Error, Example, Monitor, Provenance, Result, TrainOptions};
 
 /// The most that the opened pictures may take. Both stages learn from samples, which more would not improve.
 const MOST_BYTES: usize = 1 << 30;
@@ -17,6 +17,7 @@ const MOST_BYTES: usize = 1 << 30;
 /// All that is done once, however many fits follow.
 pub(super) struct MaskDataset<'a> {
     pub recipe: MaskRecipe,
+    pub provenance: Provenance,
     pub encoder: PictureEncoder,
     pub palette: Palette,
     /// In an order that is random but does not depend on the order that they came in.
@@ -30,7 +31,8 @@ impl<'a> MaskDataset<'a> {
     pub fn new(dataset: &'a Dataset, options: &'a TrainOptions, monitor: &Monitor) -> Result<Self> {
         let recipe = MaskRecipe::new(options)?;
         let backbone = recipe.backbone.as_ref().map(|name| open_image(name, recipe.image_size, monitor));
-        let encoder = PictureEncoder::new(backbone.transpose()?, recipe.image_size);
+        let (backbone, revision) = backbone.transpose()?.unzip();
+        let encoder = PictureEncoder::new(backbone, recipe.image_size);
         let monitor = monitor.until(recipe.time_limit.and_then(|limit| Instant::now().checked_add(limit)));
         let mut skipped = Skipped { monitor: &monitor, count: 0 };
         let all: Vec<&Example> = dataset.examples.iter().chain(&options.validation).collect();
@@ -44,8 +46,11 @@ impl<'a> MaskDataset<'a> {
         if counts.is_blurred() {
             monitor.note("The masks are compressed or anti-aliased, so stray shades join the nearest class.");
         }
+        let provenance =
+            Provenance::new(options, Vec::from_iter(revision), hash_examples(&usable, training_rows));
         let (train, given_validation) = Default::default();
-        let mut data = Self { recipe, encoder, palette, train, given_validation, monitor: monitor.clone() };
+        let mut data =
+            Self { recipe, provenance, encoder, palette, train, given_validation, monitor: monitor.clone() };
         let bytes = data.open(&readable, training_rows, &mut skipped, &monitor.share_of_time(2))?;
 
         let (opened, total) = (data.train.len() + data.given_validation.len(), usable.len());

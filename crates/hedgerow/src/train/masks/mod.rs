@@ -98,12 +98,14 @@ pub(super) fn train(dataset: &Dataset, options: &TrainOptions, monitor: &Monitor
     };
     let validation = tally.map(|tally| tally.score(data.palette.names()));
     let (method, seed) = (options.method, options.seed);
-    let training = MaskTraining { method, seed, examples, validated_by, validation };
+    let training =
+        MaskTraining { method, seed, examples, validated_by, validation, provenance: Some(data.provenance) };
     Ok(MaskPredictor { encoder: data.encoder, palette: data.palette, stages, report: report(&training) })
 }
 
 /// The result of [`crossval`].
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct MaskCrossValidation {
     /// How the folds were made: `by picture`, `by group` or `forward in time`.
     pub split: &'static str,

@@ -2,6 +2,9 @@
 
 mod part;
 
+use crate::model::report;
+use crate::BackboneRevision;
+use crate::usable::hash_examples;
 use std::sync::Arc;
 
 use hedgerow_core::data::{Identity, Schema, shuffled};
@@ -31,6 +34,7 @@ pub struct SharedEncoder {
     schema: Schema,
     encoder: Arc<Encoder>,
     tunable: Option<Arc<Encoder>>,
+    revisions: Vec<BackboneRevision>,
     space: FeatureSpace,
     seed: u64,
     token_share: f64,
@@ -71,6 +75,7 @@ impl SharedEncoder {
             schema: sample.schema.clone(),
             encoder: encoders.frozen,
             tunable: encoders.tunable,
+            revisions: encoders.revisions,
             space,
             seed: options.seed,
             token_share,
@@ -89,7 +94,8 @@ impl SharedEncoder {
             .with("schema", save_schema(&self.schema))
             .with("encoder", self.encoder.save())
             .with("tunable", self.tunable.as_deref().map(Encoder::save))
-            .with("space", self.space.save())
+            .with("revisions", &report(&self.revisions))
+.with("space", self.space.save())
             .with("seed", &self.seed)
             .with("token_share", &self.token_share)
             .with("text_share", &self.text_share);
@@ -112,7 +118,8 @@ impl SharedEncoder {
         from.ensure(suits, "does not suit the schema")?;
         Ok(Self {
             space: FeatureSpace::load(from.part("space"), encoder.pooled_width())?,
-            seed: from.get("seed")?,
+            revisions: serde_json::from_value(from.get("revisions")?).unwrap_or_default(),
+seed: from.get("seed")?,
             token_share: from.get("token_share")?,
             text_share: from.get("text_share")?,
             schema,
@@ -204,7 +211,7 @@ impl SharedEncoder {
         usable.sort_by_key(|it| lacks[it.index]);
         let order: Vec<usize> = usable.iter().map(|it| it.index).collect();
         let encoded = Encoded {
-            encoders: Encoders { frozen: self.encoder, tunable: self.tunable },
+            encoders: Encoders { frozen: self.encoder, tunable: self.tunable, revisions: self.revisions },
             space: self.space,
             points: points.select(&order),
             tokens: order.iter().map_while(|&index| tokens[index].take()).collect(),
@@ -222,6 +229,7 @@ impl SharedEncoder {
         if !recipe.branches.is_empty() {
             data.with_inputs = order.partition_point(|&index| lacks[index] < 2);
         }
+        data.data_hash = hash_examples(&usable, dataset.examples.len());
         Ok(train_encoded(&dataset, data, &recipe, options)?.0)
     }
 }
