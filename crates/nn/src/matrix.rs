@@ -2,8 +2,6 @@
 
 use bytemuck::Pod;
 
-use crate::product::{View, ViewMut};
-
 /// A dense matrix in row-major order.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Matrix<T = f32> {
@@ -114,14 +112,4 @@ impl<T: Pod> Matrix<T> {
     }
 }
 
-impl Matrix {
-    /// This matrix as an operand of [`multiply`](crate::product::multiply).
-    pub fn view(&self) -> View<'_> {
-        View::from_row_major_slice(&self.values, self.rows, self.columns)
-    }
 
-    /// This matrix as the result of [`multiply`](crate::product::multiply).
-    pub fn view_mut(&mut self) -> ViewMut<'_> {
-        ViewMut::from_row_major_slice_mut(&mut self.values, self.rows, self.columns)
-    }
-}

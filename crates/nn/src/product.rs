@@ -10,6 +10,19 @@ pub type View<'a> = faer::MatRef<'a, f32>;
 /// A [`View`] that can be written to.
 pub type ViewMut<'a> = faer::MatMut<'a, f32>;
 
+impl Matrix {
+    /// This matrix as an operand of [`multiply`].
+    pub fn view(&self) -> View<'_> {
+        View::from_row_major_slice(self.values(), self.rows(), self.columns())
+    }
+
+    /// This matrix as the result of [`multiply`].
+    pub fn view_mut(&mut self) -> ViewMut<'_> {
+        let (rows, columns) = (self.rows(), self.columns());
+        ViewMut::from_row_major_slice_mut(self.values_mut(), rows, columns)
+    }
+}
+
 /// Row-major `values` as a matrix with `columns` columns.
 pub fn view(values: &[f32], columns: usize) -> View<'_> {
     View::from_row_major_slice(values, values.len() / columns.max(1), columns)

@@ -109,7 +109,7 @@ def test_targets_that_are_no_labels_are_refused(y: Any, cause: str) -> None:
         hedgerow.Classifier().fit(X, y)
 
 
-def test_a_loaded_model_has_the_parameters_that_it_was_trained_with(tmp_path):
+def test_a_loaded_model_has_the_parameters_that_it_was_trained_with(tmp_path: Path) -> None:
     X, y = np.random.default_rng(0).normal(size=(40, 3)), ["a", "b", "b", "b"] * 10
     model = hedgerow.Classifier(method="idn", balance=True, epochs=2, solver="admm", random_state=5).fit(X, y)
     assert reloaded(model, tmp_path).get_params() == model.get_params()

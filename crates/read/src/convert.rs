@@ -10,9 +10,17 @@ use super::dates::Clock;
 use super::limits;
 use super::names::{counted, quoted};
 use super::options::ReadOptions;
-use super::rows::RowError;
 use super::table::{Row, describe};
 use crate::{Error, Example, Id, Image, Input, Kind, Result, Schema, Series, Setting, Target, Task, message};
+
+/// A row that could not be read. The rows after it still can.
+#[derive(Clone, Debug)]
+pub struct RowError {
+    /// What results call the row.
+    pub id: Id,
+    /// What is wrong with it.
+    pub error: Error,
+}
 
 /// Joins the texts of several input columns, as paragraphs. Empty ones are left out.
 pub fn join_texts<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {

@@ -29,7 +29,7 @@ mod table;
 mod task;
 mod word_vectors;
 
-pub use convert::join_texts;
+pub use convert::{RowError, join_texts};
 pub use dataset::Dataset;
 use hedgerow_core::data::{
     Break, Error, ErrorKind, Example, Id, Image, Input, Kind, Message, Result, Series, Setting, Target, Task,
@@ -38,6 +38,6 @@ use hedgerow_core::data::{
 pub use hedgerow_core::data::{DateOrder, FileLayout, Schema, Trend, Windows};
 use hedgerow_core::message;
 pub use options::ReadOptions;
-pub use rows::{RowError, Rows};
+pub use rows::Rows;
 pub use source::Progress;
 pub use word_vectors::WordVectors;

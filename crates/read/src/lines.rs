@@ -3,7 +3,7 @@
 use std::io::{BufRead, Read};
 
 use super::limits::{self, ROW_BYTES};
-use super::source::{Reader, io_error, utf8};
+use super::source::{Reader, TextSource, io_error, utf8};
 use crate::Error;
 
 /// A line without its ending.
@@ -31,6 +31,17 @@ pub(super) struct Lines {
     at: usize,
     /// How many lines to take one by one, since they lie near a damaged one.
     suspect: usize,
+}
+
+impl TextSource {
+    /// The lines at the start. Reading them never waits, and does not use them up.
+    pub fn preview(&self) -> Lines {
+        Lines::new(self.head_reader(), self.newline)
+    }
+
+    pub fn into_lines(self) -> Lines {
+        Lines::new(self.reader, self.newline)
+    }
 }
 
 impl Lines {

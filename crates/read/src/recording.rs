@@ -4,10 +4,10 @@ use hedgerow_nn::Matrix;
 use rustc_hash::FxHashMap;
 
 use super::convert;
+use super::convert::RowError;
 use super::dates::Clock;
 use super::limits::WINDOW_VALUES;
 use super::names::{counted, quoted};
-use super::rows::RowError;
 use crate::{Error, Example, Id, Input, Message, Result, Series, Setting, Target, Trend, Windows, message};
 
 /// One row, converted: its input is a vector of the channels' values.

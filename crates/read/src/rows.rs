@@ -3,23 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::columns::{Columns, Roles};
-use super::convert::Converter;
+use super::convert::{Converter, RowError};
 use super::forms::{self, Request};
 use super::options::ReadOptions;
 use super::recording::{Cutter, Follower, Step};
 use super::source::Progress;
 use super::table::Table;
 use super::{matching, task};
-use crate::{Error, Example, Id, Message, Result, Schema, Task};
-
-/// A row that could not be read. The rows after it still can.
-#[derive(Clone, Debug)]
-pub struct RowError {
-    /// What results call the row.
-    pub id: Id,
-    /// What is wrong with it.
-    pub error: Error,
-}
+use crate::{Error, Example, Message, Result, Schema, Task};
 
 /// The inputs in a file, one item for each row and in order, read as they are asked for.
 ///

@@ -14,7 +14,6 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::limits::ROW_BYTES;
-use super::lines::Lines;
 use crate::{Error, ErrorKind, Result};
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -149,7 +148,7 @@ pub(super) struct TextSource {
     /// The whole lines at the start.
     pub head: Bytes,
     pub reader: Reader,
-    newline: u8,
+    pub newline: u8,
     pub live: bool,
     pub progress: Progress,
     /// The encoding, if it had to be guessed.
@@ -159,14 +158,5 @@ pub(super) struct TextSource {
 impl TextSource {
     pub fn head_reader(&self) -> Reader {
         BufReader::new(Box::new(Cursor::new(self.head.clone())))
-    }
-
-    /// The lines at the start. Reading them never waits, and does not use them up.
-    pub fn preview(&self) -> Lines {
-        Lines::new(self.head_reader(), self.newline)
-    }
-
-    pub fn into_lines(self) -> Lines {
-        Lines::new(self.reader, self.newline)
     }
 }

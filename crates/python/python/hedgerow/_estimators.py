@@ -213,11 +213,15 @@ def load(path: str | os.PathLike[str]) -> Classifier | Regressor:
 def _parameters(info: dict[str, Any]) -> dict[str, Any]:
     """The parameters that a model was trained with, so that a clone of it trains alike."""
     training = info["training"]
-    parameters = {"preset": training["preset"], "method": training["method"], "random_state": training["seed"]}
+    parameters = {
+        "preset": training["preset"],
+        "method": training["method"],
+        "random_state": training["seed"],
+    }
     if info["kind"] == "series":
         parameters["kind"] = "series"
     if provenance := training["provenance"]:
-        options = provenance["options"]
-        names = "backbone word_vectors image_size time_limit augment balance epochs depth solver".split()
-        parameters |= {name: options[name] for name in names} | {"attention": not options["no_attention"]}
+        options = dict(provenance["options"])
+        del options["validation_examples"]
+        parameters |= {"attention": not options.pop("no_attention")} | options
     return parameters
