@@ -86,6 +86,7 @@ pub fn add_scaled(out: &mut [f32], values: &[f32], scale: f32) {
 /// The greatest value that is not NaN.
 #[inline(always)]
 pub fn greatest(values: &[f32]) -> f32 {
+    /// The f32 lanes of the widest vector.
     const BLOCK: usize = 16;
     let greater = |top: f32, value: f32| if value > top { value } else { top };
     let Some(last) = values.last_chunk::<BLOCK>() else {

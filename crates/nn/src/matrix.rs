@@ -111,5 +111,3 @@ impl<T: Pod> Matrix<T> {
         Matrix::new(self.rows, self.columns, self.values.iter().copied().map(convert).collect())
     }
 }
-
-

@@ -7,6 +7,7 @@ use crate::{Matrix, vectorised};
 
 /// The share of the peak learning rate at `progress`, from 0 to 1: a short linear rise and a cosine fall.
 pub fn one_cycle(progress: f32) -> f32 {
+    /// The share of the steps that warm up.
     const RISE: f32 = 0.15;
     if progress < RISE {
         0.04 + 0.96 * progress / RISE
@@ -33,6 +34,7 @@ impl AdamW {
 
     /// Moves `weights` against the sum of `gradients`, on all threads.
     pub fn step(&mut self, weights: &mut [f32], gradients: &[&[f32]], rate: f32) {
+        /// Enough weights to repay handing them to a thread.
         const CHUNK: usize = 2048;
         let update = self.next_update(rate);
         (weights.par_chunks_mut(CHUNK), self.means.par_chunks_mut(CHUNK), self.squares.par_chunks_mut(CHUNK))

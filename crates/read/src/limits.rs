@@ -25,6 +25,7 @@ pub(super) fn too_many_columns() -> Error {
 
 /// Refuses compressed data that is larger when unpacked than real spreadsheets and Parquet files get.
 pub(super) fn check_unpacked(packed: u64, unpacked: u64) -> Result<(), Error> {
+    /// A small file can hold nothing but repeats, and does no harm.
     const ALWAYS_ALLOWED: u64 = 64 << 20;
     const RATIO: u64 = 200;
     if unpacked <= ALWAYS_ALLOWED.max(packed.saturating_mul(RATIO)) {

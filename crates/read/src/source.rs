@@ -16,6 +16,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::limits::ROW_BYTES;
 use crate::{Error, ErrorKind, Result};
 
+/// The capacity of a pipe on Linux.
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// How far reading has come. A clone follows the same reader, on any thread.

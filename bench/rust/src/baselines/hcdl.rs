@@ -33,17 +33,12 @@ impl Hcdl {
             encode: Convolution::new(
                 initialiser,
                 kernel,
-                (input_layer.width(), first),
+                input_layer.width(),
+                first,
                 Pooling::Halve,
                 input_layer.deviation().recip(),
             ),
-            pool: Convolution::new(
-                initialiser,
-                POINT,
-                (first, last.max(FILTERS)),
-                Pooling::Cells(cells),
-                1.0,
-            ),
+            pool: Convolution::new(initialiser, POINT, first, last.max(FILTERS), Pooling::Cells(cells), 1.0),
             cells,
         }
     }
@@ -86,7 +81,8 @@ impl Body for Hcdl {
     fn forward(
         &self,
         weights: &[f32],
-        (inputs, tokens): (&[&Tokens], &Matrix),
+        inputs: &[&Tokens],
+        tokens: &Matrix,
         _: Option<Dropout>,
         State { sizes, encoded, pooled }: &mut State,
         features: &mut Matrix,

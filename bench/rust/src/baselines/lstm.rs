@@ -5,7 +5,7 @@ use std::ops::Range;
 use hedgerow_core::branches::network::{Body, InputLayer, end_to_end};
 use hedgerow_core::encode::Tokens;
 use hedgerow_nn::Matrix;
-use hedgerow_nn::layers::{Dropout, Initialiser, Lstm, LstmState};
+use hedgerow_nn::layers::{Dropout, Initialiser, Lstm, LstmState, Sequences};
 
 /// An LSTM over all tokens, of which there must be one. Its last output is the features.
 #[derive(Clone)]
@@ -35,13 +35,14 @@ impl Body for PlainLstm {
     fn forward(
         &self,
         weights: &[f32],
-        (inputs, tokens): (&[&Tokens], &Matrix),
+        inputs: &[&Tokens],
+        tokens: &Matrix,
         _: Option<Dropout>,
         (rows, state, hidden): &mut Self::State,
         features: &mut Matrix,
     ) {
         *rows = end_to_end(inputs);
-        self.lstm.forward(weights, (tokens, rows), state, hidden);
+        self.lstm.forward(weights, Sequences { values: tokens, rows }, state, hidden);
         *features = hidden.select(&Vec::from_iter(rows.iter().map(|rows| rows.end - 1)));
     }
 

@@ -51,16 +51,18 @@ impl Body for Mcdl {
     fn forward(
         &self,
         weights: &[f32],
-        (inputs, tokens): (&[&Tokens], &Matrix),
+        inputs: &[&Tokens],
+        tokens: &Matrix,
         training: Option<Dropout>,
         state: &mut Self::State,
         features: &mut Matrix,
     ) {
         let ((shapes, middles), [mut global, mut local]) = (crop(inputs, tokens), Default::default());
-        self.0[0].forward(weights, (inputs, tokens), training, &mut state[0], &mut global);
+        self.0[0].forward(weights, inputs, tokens, training, &mut state[0], &mut global);
         self.0[1].forward(
             weights,
-            (&Vec::from_iter(&shapes), &middles),
+            &Vec::from_iter(&shapes),
+            &middles,
             training.map(|it| it.at(1)),
             &mut state[1],
             &mut local,

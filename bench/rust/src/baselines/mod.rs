@@ -30,7 +30,7 @@ struct Map {
 
 impl Map {
     fn fill(&mut self, layer: &Convolution, weights: &[f32], input: &Matrix, sizes: &[Size]) {
-        layer.forward(weights, (input, sizes), &mut self.state, &mut self.values);
+        layer.forward(weights, input, sizes, &mut self.state, &mut self.values);
     }
 
     /// The values with one row for each of `inputs`.

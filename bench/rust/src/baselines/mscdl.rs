@@ -50,17 +50,19 @@ impl Mscdl {
             base: Convolution::new(
                 initialiser,
                 first_kernel,
-                (input_layer.width(), first),
+                input_layer.width(),
+                first,
                 Pooling::Cells(grid),
                 gain,
             ),
             scorers: [(); STAGES].map(|()| {
-                Convolution::new(initialiser, kernel, (first + SCORES, SCORES), Pooling::Cells(grid), 1.0)
+                Convolution::new(initialiser, kernel, first + SCORES, SCORES, Pooling::Cells(grid), 1.0)
             }),
             pool: Convolution::new(
                 initialiser,
                 POINT,
-                (STAGES * SCORES, last.max(FILTERS)),
+                STAGES * SCORES,
+                last.max(FILTERS),
                 Pooling::Cells(cells),
                 1.0,
             ),
@@ -84,7 +86,8 @@ impl Body for Mscdl {
     fn forward(
         &self,
         weights: &[f32],
-        (inputs, tokens): (&[&Tokens], &Matrix),
+        inputs: &[&Tokens],
+        tokens: &Matrix,
         _: Option<Dropout>,
         State { base, scores, pooled }: &mut State,
         features: &mut Matrix,

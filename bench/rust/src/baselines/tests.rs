@@ -31,7 +31,7 @@ fn check<B: Body>(body: impl Fn(&mut Initialiser, &InputLayer, &[&Tokens]) -> B)
         network.input_layer.read(&train.tokens, &mut tokens, &mut Vec::new());
         let value = |weights: &Matrix, state: &mut B::State| {
             let mut features = Matrix::default();
-            network.body.forward(weights.values(), (&train.tokens, &tokens), None, state, &mut features);
+            network.body.forward(weights.values(), &train.tokens, &tokens, None, state, &mut features);
             dot(features.values(), projection.values())
         };
         value(&network.weights, &mut state);

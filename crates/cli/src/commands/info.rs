@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hedgerow::masks::Segmenter;
 use hedgerow::{Model, Task};
 
-use crate::show::{Table, count, printable};
+use crate::show::{Table, count};
 use crate::{Context, masks, show};
 
 #[derive(clap::Args)]

@@ -12,7 +12,7 @@ use serde::Serialize;
 use self::folder::Folder;
 use crate::Context;
 use crate::commands::fail_for_rows;
-use crate::show::{Records, Table, count, printable};
+use crate::show::{self, Records, Table, count};
 use crate::stream::for_each_batch;
 
 /// A line of JSON output.

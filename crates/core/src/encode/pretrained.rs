@@ -49,6 +49,7 @@ impl<'a> Pretrained<'a> {
 
     /// The mean number of tokens of `inputs`, which are in random order.
     pub fn mean_tokens(self, inputs: &[&Input]) -> f64 {
+        /// Enough for a mean that only sets a budget.
         const SAMPLE: usize = 512;
         let sample = &inputs[..inputs.len().min(SAMPLE)];
         sample.par_iter().map(|input| self.tokens(input)).sum::<usize>() as f64 / sample.len() as f64

@@ -6,6 +6,7 @@ use super::probe::{Probe, divide, mean_fall, narrow_down, windows};
 use super::{Place, Region};
 use crate::{Input, Result, Series};
 
+/// A series is weighed in this many parts, which a reader can still tell apart.
 const STRETCHES: usize = 16;
 /// How many stretches are bridged at once. A line across one stretch hides a spike, but not a slow swell.
 const BRIDGED: [usize; 3] = [1, 2, 4];

@@ -88,6 +88,7 @@ pub(super) fn narrow_down(
     width: usize,
     mut falls: impl FnMut(&[Range<usize>]) -> Result<Vec<f32>>,
 ) -> Result<Vec<(usize, f32)>> {
+    /// A run that matters is cut into this many for the next round.
     const BRANCHES: usize = 4;
     let (mut runs, mut weighed) = (divide(0..count, width), Vec::new());
     while !runs.is_empty() {

@@ -10,6 +10,7 @@ use crate::{Error, Example, Image, Result};
 /// Red, green, blue and opacity, in 16 bits so that no kind of mask loses a class.
 pub type Colour = [u16; 4];
 
+/// A mask with more colours is a photo or a depth map, given by mistake.
 pub const MOST_CLASSES: usize = 1024;
 /// In blurred masks, colours that differ by no more than this in each channel are one class.
 pub const TOLERANCE: u16 = 24 * 257;

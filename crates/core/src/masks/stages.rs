@@ -45,6 +45,7 @@ impl Stages {
 
     /// For each of `rows`, the probability of each class at each pixel.
     fn probabilities(&self, pixel_features: &PixelFeatures, rows: std::ops::Range<usize>) -> Matrix {
+        /// So many pixels' activations stay in the cache.
         const CHUNK: usize = 256;
         let columns = pixel_features.areas.columns;
         let mut out = Matrix::zeros(rows.len(), columns * self.classes);

@@ -55,7 +55,9 @@ impl Corpus {
     pub fn new(
         shape: Shape,
         maps: impl Iterator<Item = Matrix>,
-        (targets, loss, strata): (Matrix, Loss, Strata),
+        targets: Matrix,
+        loss: Loss,
+        strata: Strata,
     ) -> Self {
         let maps = maps.map(|map| stretch(&map, shape.size.area()).into_values());
         let mut maps = Matrix::from_rows(shape.values(), maps);
@@ -117,7 +119,7 @@ mod tests {
         let ramp = |steps: usize| Matrix::from_rows(2, (0..steps).map(|step| [1000.0 + step as f32, 7.0]));
         let (shape, targets) = (Shape::sequence([3, 5, 9].into_iter(), 512, 2), Matrix::zeros(3, 1));
         let strata = Strata::new(&targets, Loss::Squared);
-        let corpus = Corpus::new(shape, [3, 5, 9].map(ramp).into_iter(), (targets, Loss::Squared, strata));
+        let corpus = Corpus::new(shape, [3, 5, 9].map(ramp).into_iter(), targets, Loss::Squared, strata);
         assert!(corpus.maps.values().iter().all(|value| value.abs() < 3.0));
         for (map, steps) in corpus.maps.iter_rows().zip([3, 5, 9]) {
             let restored = corpus.restore(map, steps);

@@ -13,7 +13,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
 use super::corpus::{Corpus, Shape};
-use super::sampling::Wish;
+use super::sampling::SampleSpec;
 use super::training::{Sfgan, steps_for};
 use super::{Settings, Spectra, Strata};
 use crate::read::{Dataset, Schema};
@@ -86,7 +86,7 @@ pub fn generate(dataset: &Dataset, request: &Request, monitor: &Monitor) -> Resu
     let examples: Vec<&Example> = rows.iter().map(|&row| examples[row]).collect();
     let lengths: Vec<usize> = maps.iter().map(Matrix::rows).collect();
     let corpus =
-        Corpus::new(shape, maps.into_iter(), (targets.select(&rows), outputs.loss(), strata.select(&rows)));
+        Corpus::new(shape, maps.into_iter(), targets.select(&rows), outputs.loss(), strata.select(&rows));
     let find = |id: &String| {
         examples.iter().position(|example| is_called(example, id)).ok_or_else(|| {
             Error::usage(format!("no usable example is called {id:?}")).with_help(format!(
@@ -96,16 +96,16 @@ pub fn generate(dataset: &Dataset, request: &Request, monitor: &Monitor) -> Resu
         })
     };
     let pairs = request.pairs.iter().map(|(a, b)| Ok((find(a)?, find(b)?))).collect::<Result<Vec<_>>>()?;
-    let anchors = request.anchors(&examples, (&corpus.strata, &strata.quotas()), &pairs)?;
+    let anchors = request.anchors(&examples, &corpus.strata, &strata.quotas(), &pairs)?;
 
     let gan = Sfgan::train(&corpus, steps_for(shape, USUAL_STEPS), &request.settings, monitor)?;
     let real = gan.real_features();
-    let wishes = if pairs.is_empty() && !request.settings.no_restriction {
-        gan.wishes(&anchors, &real)
+    let specs = if pairs.is_empty() && !request.settings.no_restriction {
+        gan.specs(&anchors, &real)
     } else {
-        anchors.iter().map(|&anchor| Wish { anchor, pairs: pairs.clone() }).collect()
+        anchors.iter().map(|&anchor| SampleSpec { anchor, pairs: pairs.clone() }).collect()
     };
-    let (anchors, maps) = gan.sample(&wishes, &real, &mut rng, monitor)?;
+    let (anchors, maps) = gan.sample(&specs, &real, &mut rng, monitor)?;
     if anchors.is_empty() {
         return Err(Error::new(ErrorKind::Training, "no generated example met its constraints").with_help(
             message!(
@@ -125,7 +125,7 @@ pub fn generate(dataset: &Dataset, request: &Request, monitor: &Monitor) -> Resu
             })
             .collect(),
         anchors: anchors.iter().map(|&anchor| input(corpus.maps.row(anchor), anchor)).collect(),
-        drawn: wishes.len(),
+        drawn: specs.len(),
         spectra: Spectra::new(shape, &corpus.maps.select(&anchors), &maps),
         schema: dataset.schema.clone(),
     })
@@ -171,7 +171,8 @@ impl Request {
     fn anchors(
         &self,
         examples: &[&Example],
-        (strata, quotas): (&Strata, &[usize]),
+        strata: &Strata,
+        quotas: &[usize],
         pairs: &[(usize, usize)],
     ) -> Result<Vec<usize>> {
         let count = |quota: usize| self.count.unwrap_or(if quota > 0 { quota } else { USUAL_COUNT });

@@ -17,6 +17,7 @@ pub(super) const FEATURES: usize = 128;
 
 /// The discriminator's layers from a map to its representation. The generator's mirror them.
 fn links(shape: Shape) -> Vec<Link> {
+    /// A step costs the square of this.
     const MOST_CHANNELS: usize = 64;
     let smallest = if shape.size.rows == 1 { 16 } else { 64 };
     let (mut strided, mut links) = (Strided { size: shape.size, channels: shape.channels }, Vec::new());
@@ -92,7 +93,8 @@ impl Generator {
 
     pub fn backward(
         &self,
-        (codes, d_maps): (&Matrix, &mut Matrix),
+        codes: &Matrix,
+        d_maps: &mut Matrix,
         state: &mut GeneratorState,
         gradient: Option<&mut [f32]>,
         d_codes: Option<&mut Matrix>,
@@ -102,7 +104,7 @@ impl Generator {
                 *slope *= 1.0 - value * value;
             });
         }
-        self.chain.backward(&self.weights, (codes, d_maps), &mut state.chain, gradient, d_codes);
+        self.chain.backward(&self.weights, codes, d_maps, &mut state.chain, gradient, d_codes);
     }
 }
 
@@ -164,7 +166,8 @@ impl Discriminator {
     /// Returns the loss, and writes its gradient for the weights and for the maps, each if it is wanted.
     pub fn judge(
         &self,
-        (maps, targets): (&Matrix, &Matrix),
+        maps: &Matrix,
+        targets: &Matrix,
         objective: &Objective<impl Fn(usize, f32) -> (f32, f32)>,
         state: &mut DiscriminatorState,
         mut gradient: Option<&mut [f32]>,
@@ -184,7 +187,8 @@ impl Discriminator {
         }
         self.realness.backward(
             weights,
-            (features, slopes),
+            features,
+            slopes,
             realness,
             gradient.as_deref_mut(),
             Some(d_features),
@@ -197,13 +201,14 @@ impl Discriminator {
         }
         self.classifier.backward(
             weights,
-            (features, slopes),
+            features,
+            slopes,
             classifier,
             gradient.as_deref_mut(),
             Some(d_part),
         );
         add_scaled(d_features.values_mut(), d_part.values(), 1.0);
-        self.body.backward(weights, (maps, d_features), body, gradient.as_deref_mut(), d_maps.as_deref_mut());
+        self.body.backward(weights, maps, d_features, body, gradient.as_deref_mut(), d_maps.as_deref_mut());
 
         let Some((linear, spectrum, real_mean)) = &self.frequency else { return total };
         spectrum.forward(maps, transform, spectra);
@@ -214,7 +219,7 @@ impl Discriminator {
             (loss, *score) = (objective.realness)(row, *score);
             total += loss;
         }
-        linear.backward(weights, (spectra, slopes), frequency, gradient, Some(d_features));
+        linear.backward(weights, spectra, slopes, frequency, gradient, Some(d_features));
         if let Some(d_maps) = d_maps {
             spectrum.backward(transform, d_features, d_part);
             add_scaled(d_maps.values_mut(), d_part.values(), 1.0);

@@ -10,7 +10,7 @@ use rand::SeedableRng;
 
 use super::corpus::{Corpus, Shape};
 use super::networks::pass_cost;
-use super::sampling::Wish;
+use super::sampling::SampleSpec;
 use super::training::{LEAST_STEPS, Sfgan, step_cost, steps_for};
 use super::{Settings, Strata};
 use crate::fit::Labelled;
@@ -61,16 +61,16 @@ impl Generated {
             .ok_or_else(|| Error::new(ErrorKind::Training, "hashed words have no vectors to imitate"))?;
         let rows = strata.fairest(shape.capacity());
         let maps = rows.iter().filter_map(|&row| vectors(train.tokens[row])).map(|map| map.map(bf16::to_f32));
-        let corpus = Corpus::new(shape, maps, (train.targets.select(&rows), loss, strata.select(&rows)));
+        let corpus = Corpus::new(shape, maps, train.targets.select(&rows), loss, strata.select(&rows));
         let gan = Sfgan::train(&corpus, steps_for(shape, USUAL_STEPS), settings, monitor)?;
 
         let (anchors, real) = (corpus.strata.anchors(&quotas), gan.real_features());
-        let wishes = if settings.no_restriction {
-            anchors.into_iter().map(|anchor| Wish { anchor, pairs: Vec::new() }).collect()
+        let specs = if settings.no_restriction {
+            anchors.into_iter().map(|anchor| SampleSpec { anchor, pairs: Vec::new() }).collect()
         } else {
-            gan.wishes(&anchors, &real)
+            gan.specs(&anchors, &real)
         };
-        let (anchors, maps) = gan.sample(&wishes, &real, &mut Rng::seed_from_u64(settings.seed), monitor)?;
+        let (anchors, maps) = gan.sample(&specs, &real, &mut Rng::seed_from_u64(settings.seed), monitor)?;
         let anchors: Vec<usize> = anchors.into_iter().map(|anchor| rows[anchor]).collect();
         let tokens = anchors.iter().zip(maps.iter_rows()).map(|(&anchor, map)| {
             let values = corpus.restore(map, token_count(train.tokens[anchor])).map(bf16::from_f32);

@@ -22,7 +22,7 @@ const GAMMA: f32 = 1e-3;
 
 /// One sample to draw. Rows are those of the corpus.
 #[derive(Clone, Debug)]
-pub(super) struct Wish {
+pub(super) struct SampleSpec {
     /// The example whose target the sample has.
     pub anchor: usize,
     /// The sample must be nearer to the first row of each pair than to the second.
@@ -105,51 +105,51 @@ impl Sfgan<'_> {
         })
     }
 
-    /// For each anchor, a wish to be more like it than like the nearest example of another stratum.
-    pub fn wishes(&self, anchors: &[usize], real: &Matrix) -> Vec<Wish> {
+    /// For each anchor, a spec to be more like it than like the nearest example of another stratum.
+    pub fn specs(&self, anchors: &[usize], real: &Matrix) -> Vec<SampleSpec> {
         let strata = &self.corpus.strata.of;
-        let wish = |&anchor: &usize| {
+        let spec = |&anchor: &usize| {
             let rivals = (0..real.rows()).filter(|&row| strata[row] != strata[anchor]);
             let rivals = rivals.map(|row| (row, squared_distance(real.row(row), real.row(anchor))));
             let nearest = rivals.min_by(|a, b| a.1.total_cmp(&b.1));
-            Wish { anchor, pairs: nearest.map(|(rival, _)| (anchor, rival)).into_iter().collect() }
+            SampleSpec { anchor, pairs: nearest.map(|(rival, _)| (anchor, rival)).into_iter().collect() }
         };
-        anchors.par_iter().map(wish).collect()
+        anchors.par_iter().map(spec).collect()
     }
 
-    /// The anchors of the wishes that could be met, with a map for each.
+    /// The anchors of the specs that could be met, with a map for each.
     pub fn sample(
         &self,
-        wishes: &[Wish],
+        specs: &[SampleSpec],
         real: &Matrix,
         rng: &mut Rng,
         monitor: &Monitor,
     ) -> Result<(Vec<usize>, Matrix)> {
-        monitor.stage("Generating examples", wishes.len());
-        let starts: Vec<Matrix> = (wishes.chunks(CHUNK))
-            .map(|wishes| {
+        monitor.stage("Generating examples", specs.len());
+        let starts: Vec<Matrix> = (specs.chunks(CHUNK))
+            .map(|specs| {
                 let targets = &self.corpus.targets;
-                codes(&targets.select(&Vec::from_iter(wishes.iter().map(|wish| wish.anchor))), rng)
+                codes(&targets.select(&Vec::from_iter(specs.iter().map(|spec| spec.anchor))), rng)
             })
             .collect();
-        let found = wishes.par_chunks(CHUNK).zip(starts).map(|(wishes, codes)| {
-            monitor.advance(wishes.len())?;
-            Ok(self.search(wishes, codes, real))
+        let found = specs.par_chunks(CHUNK).zip(starts).map(|(specs, codes)| {
+            monitor.advance(specs.len())?;
+            Ok(self.search(specs, codes, real))
         });
         let found = found.collect::<Result<Vec<_>>>()?.into_iter().flatten();
         let (anchors, maps): (Vec<usize>, Vec<Vec<f32>>) =
-            wishes.iter().zip(found).filter_map(|(wish, map)| Some((wish.anchor, map?))).unzip();
+            specs.iter().zip(found).filter_map(|(spec, map)| Some((spec.anchor, map?))).unzip();
         Ok((anchors, Matrix::from_rows(self.corpus.shape.values(), maps)))
     }
 
-    /// Moves each latent vector until its map meets its wish, and no further: samples that went on to the
+    /// Moves each latent vector until its map meets its spec, and no further: samples that went on to the
     /// optimum would all be alike.
-    fn search(&self, wishes: &[Wish], mut codes: Matrix, real: &Matrix) -> Vec<Option<Vec<f32>>> {
+    fn search(&self, specs: &[SampleSpec], mut codes: Matrix, real: &Matrix) -> Vec<Option<Vec<f32>>> {
         let (body, weights) = (&self.discriminator.body, &self.discriminator.weights);
         let (mut generator, mut chain) = (GeneratorState::default(), ChainState::default());
         let (mut d_maps, mut d_codes) = (Matrix::default(), Matrix::default());
         let mut optimiser = AdamW::new(codes.values().len(), 0.0);
-        let (mut found, mut open) = (vec![None; wishes.len()], Vec::from_iter(0..wishes.len()));
+        let (mut found, mut open) = (vec![None; specs.len()], Vec::from_iter(0..specs.len()));
         for _ in 0..SEARCH.0 {
             let open_codes = codes.select(&open);
             let maps = self.generator.forward(&open_codes, &mut generator);
@@ -157,14 +157,14 @@ impl Sfgan<'_> {
             let mut d_features = Matrix::zeros(open.len(), real.columns());
             for (place, &row) in open.iter().enumerate() {
                 let is_met =
-                    restrict(features.row(place), &wishes[row].pairs, real, d_features.row_mut(place));
+                    restrict(features.row(place), &specs[row].pairs, real, d_features.row_mut(place));
                 found[row] = is_met.then(|| maps.row(place).to_vec());
             }
             if found.iter().all(Option::is_some) {
                 break;
             }
-            body.backward(weights, (maps, &d_features), &mut chain, None, Some(&mut d_maps));
-            self.generator.backward((&open_codes, &mut d_maps), &mut generator, None, Some(&mut d_codes));
+            body.backward(weights, maps, &d_features, &mut chain, None, Some(&mut d_maps));
+            self.generator.backward(&open_codes, &mut d_maps, &mut generator, None, Some(&mut d_codes));
             let mut gradient = Matrix::zeros(codes.rows(), codes.columns());
             for (&row, slopes) in open.iter().zip(d_codes.iter_rows()) {
                 let for_noise = &mut gradient.row_mut(row)[..LATENT];
@@ -180,6 +180,7 @@ impl Sfgan<'_> {
     /// Compares how far apart two samples for one target lie with how far two real examples of a stratum
     /// do, and how far samples lie from the real examples.
     pub fn check_health(&self, rng: &mut Rng) -> Result<()> {
+        /// Enough for a mean distance that is compared with wide bounds.
         const PAIRS: usize = 256;
         /// The least spread of the samples and their greatest distance, as multiples of the real ones.
         const BOUNDS: (f32, f32) = (0.2, 3.0);

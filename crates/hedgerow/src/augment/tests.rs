@@ -66,7 +66,7 @@ fn random_corpus() -> Corpus {
     let targets = Matrix::from_rows(2, [[1.0, 0.0], [0.0, 1.0]].repeat(5));
     let strata = Strata::new(&targets, Loss::CrossEntropy);
     let maps = (0..10).map(|_| Matrix::zeros(12, 1).map(|_: f32| rng.random()));
-    Corpus::new(shape, maps, (targets, Loss::CrossEntropy, strata))
+    Corpus::new(shape, maps, targets, Loss::CrossEntropy, strata)
 }
 
 /// Compares `gradient` with the slope of `loss` at every `stride`th of `values`.
@@ -97,15 +97,16 @@ fn gradients_through_both_networks_match_finite_differences() {
     let pass = |gan: &Sfgan| {
         let (mut state, mut d_maps) = Default::default();
         let mut gradients = [&gan.discriminator.weights, &gan.generator.weights].map(Clone::clone);
-        let judged = (gan.generator.forward(&codes, &mut state), &targets);
+        let maps = gan.generator.forward(&codes, &mut state);
         let loss = gan.discriminator.judge(
-            judged,
+            maps,
+            &targets,
             &objective,
             &mut Default::default(),
             Some(&mut gradients[0]),
             Some(&mut d_maps),
         );
-        gan.generator.backward((&codes, &mut d_maps), &mut state, Some(&mut gradients[1]), None);
+        gan.generator.backward(&codes, &mut d_maps, &mut state, Some(&mut gradients[1]), None);
         (loss, gradients)
     };
     let [for_discriminator, for_generator] = pass(&gan).1;

@@ -16,6 +16,7 @@ use super::sampling::mean_spectrum;
 use crate::{Error, ErrorKind, Monitor, Result};
 
 const BATCH: usize = 32;
+/// A batch is cut into a fixed number of slices, so that the thread count changes no sum.
 const SLICES: usize = 2;
 /// It falls to zero over the second half of training.
 const LEARNING_RATE: f32 = 2e-3;
@@ -47,6 +48,7 @@ pub(super) fn step_cost(shape: Shape) -> usize {
 
 /// `usual` steps for pictures of up to about 32 x 32, and as much work for larger inputs.
 pub(super) fn steps_for(shape: Shape, usual: usize) -> usize {
+    /// The multiplications of one pass over such a picture.
     const USUAL_PASS: usize = 1 << 20;
     (usual * USUAL_PASS / pass_cost(shape)).clamp(LEAST_STEPS, usual)
 }
@@ -182,8 +184,15 @@ impl Trainer {
                     }
                 };
                 let objective = Objective { realness: hinge, classified: (rows.len(), SHARE) };
-                let (judged, gradient) = ((&maps, &state.targets), Some(&mut slice.gradient[..]));
-                gan.discriminator.judge(judged, &objective, &mut state.discriminator[0], gradient, None)
+                let gradient = Some(&mut slice.gradient[..]);
+                gan.discriminator.judge(
+                    &maps,
+                    &state.targets,
+                    &objective,
+                    &mut state.discriminator[0],
+                    gradient,
+                    None,
+                )
             },
         );
         self.move_discriminator(&mut gan.discriminator, rate);
@@ -197,10 +206,15 @@ impl Trainer {
             |_| 1,
             |slice| {
                 let Buffers { codes, targets, generator, discriminator, d_maps } = &mut slice.state;
-                let judged = (&generator.maps, &*targets);
-                let loss =
-                    gan.discriminator.judge(judged, &objective, &mut discriminator[1], None, Some(d_maps));
-                gan.generator.backward((codes, d_maps), generator, Some(&mut slice.gradient), None);
+                let loss = gan.discriminator.judge(
+                    &generator.maps,
+                    targets,
+                    &objective,
+                    &mut discriminator[1],
+                    None,
+                    Some(d_maps),
+                );
+                gan.generator.backward(codes, d_maps, generator, Some(&mut slice.gradient), None);
                 loss
             },
         );

@@ -1,6 +1,5 @@
 //! Reads the transformers library's names for settings and tensors into our one kind of transformer.
 
-use xxhash_rust::xxh3::Xxh3;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -16,6 +15,7 @@ use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use xxhash_rust::xxh3::Xxh3;
 
 use super::hub::{CONFIG, Files, Hub, WEIGHTS};
 use super::{BackboneRevision, unusable};
@@ -128,24 +128,24 @@ impl Checkpoint {
     }
 
     pub fn revision(&self) -> Result<BackboneRevision> {
-let revision = match self.folder.file_name().filter(|_| self.is_from_hub) {
-Some(commit) => commit.display().to_string(),
-None => format!("xxh3:{:016x}", self.hash_tensors().map_err(|cause| self.error(cause))?),
-};
-Ok(BackboneRevision { name: self.name.clone(), revision })
-}
+        let revision = match self.folder.file_name().filter(|_| self.is_from_hub) {
+            Some(commit) => commit.display().to_string(),
+            None => format!("xxh3:{:016x}", self.hash_tensors().map_err(|cause| self.error(cause))?),
+        };
+        Ok(BackboneRevision { name: self.name.clone(), revision })
+    }
 
-fn hash_tensors(&self) -> io::Result<u64> {
-let (mut hasher, mut band, length) = (Xxh3::new(), Vec::new(), self.tensors.data_len());
-for offset in (0..length).step_by(BAND_BYTES) {
-band.resize(BAND_BYTES.min(length - offset), 0);
-self.read_at(offset, &mut band)?;
-hasher.update(&band);
-}
-Ok(hasher.digest())
-}
+    fn hash_tensors(&self) -> io::Result<u64> {
+        let (mut hasher, mut band, length) = (Xxh3::new(), Vec::new(), self.tensors.data_len());
+        for offset in (0..length).step_by(BAND_BYTES) {
+            band.resize(BAND_BYTES.min(length - offset), 0);
+            self.read_at(offset, &mut band)?;
+            hasher.update(&band);
+        }
+        Ok(hasher.digest())
+    }
 
-/// An error about the weights.
+    /// An error about the weights.
     pub fn error(&self, cause: impl std::fmt::Display) -> Error {
         unusable(cause).in_file(self.folder.join(WEIGHTS))
     }

@@ -59,7 +59,7 @@ pub fn open_image(
     .checked()
     .map_err(|cause| checkpoint.error(cause))?;
     backbone.side = ((size + backbone.patch_size() / 2) / backbone.patch_size()).max(1);
-    Ok(backbone)
+    Ok((backbone, checkpoint.revision()?))
 }
 
 #[cfg(test)]

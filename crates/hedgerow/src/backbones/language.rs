@@ -4,7 +4,9 @@ use whatlang::Lang;
 
 /// Whether nearly all of `texts`, which must be in random order, are English.
 pub(crate) fn is_english(texts: &[&str]) -> bool {
+    /// Enough texts to see a share of a few per cent.
     const SAMPLE: usize = 300;
+    /// A text's start is enough to tell its language.
     const LONGEST: usize = 400;
     /// The share of the texts that may be in other languages.
     const TOLERATED: f32 = 0.03;

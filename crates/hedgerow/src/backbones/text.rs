@@ -47,7 +47,7 @@ pub fn open_text(id_or_dir: &str, monitor: &Monitor) -> Result<(TextBackbone, Ba
     }
     let backbone =
         TextBackbone { name: checkpoint.name.clone(), tokenizer: tokenizer?, words, positions, transformer };
-    Ok((backbone.checked().map_err(|cause| checkpoint.error(cause))?, checkpoint.revision()))
+    Ok((backbone.checked().map_err(|cause| checkpoint.error(cause))?, checkpoint.revision()?))
 }
 
 /// Opens a backbone's tokeniser and input table, without its layers.
@@ -57,7 +57,7 @@ pub fn open_token_table(id_or_dir: &str, monitor: &Monitor) -> Result<(TokenTabl
         rayon::join(|| tokenizer(&checkpoint), || checkpoint.floats(WORDS).map(TokenTable::compress));
     let (codes, steps) = rounded?;
     let table = TokenTable::new(&checkpoint.name, tokenizer?, codes, steps);
-    Ok((table.map_err(|cause| checkpoint.error(cause))?, checkpoint.revision()))
+    Ok((table.map_err(|cause| checkpoint.error(cause))?, checkpoint.revision()?))
 }
 
 fn tokenizer(checkpoint: &Checkpoint) -> Result<Tokenizer> {

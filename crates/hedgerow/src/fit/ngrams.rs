@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 /// The most weights, which bounds the branch's share of a model file.
 const MOST_WEIGHTS: usize = 6 << 20;
 
+/// With few outputs, this bounds the vocabulary and so the time to look words up.
 const MOST_NGRAMS: usize = 400_000;
 
 /// The same for n-grams of tokens, whose model should be small.

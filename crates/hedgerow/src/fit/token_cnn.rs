@@ -7,6 +7,7 @@ use super::network::{self, Regularisation, Schedule};
 use crate::fit::{Labelled, TrainingData};
 use crate::{Epoch, Monitor, Result};
 
+/// Few, as this branch takes most of the fast preset's time.
 const EPOCHS: usize = 4;
 const BATCH: usize = 32;
 const LEARNING_RATE: f32 = 6e-3;

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Pair, ratio, share};
 use crate::{Answer, Prediction};
 
+/// As Guo et al. (2017) measured calibration error, so that figures can be compared.
 const BINS: usize = 15;
 const MIN_CONFIDENCES: [f32; 7] = [0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99];
 

@@ -2,8 +2,8 @@
 
 mod explain;
 mod info;
-mod saved;
 mod provenance;
+mod saved;
 mod segmenter;
 mod training;
 

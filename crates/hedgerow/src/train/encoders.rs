@@ -15,7 +15,7 @@ use crate::fit::kernel::least_error;
 use crate::read::WordVectors;
 use crate::recipe::{EncoderPlan, EncoderSpec, Recipe, TextBackboneSpec};
 use crate::usable::Usable;
-use crate::{Dataset, Error, Input, Monitor, Result, Setting, backbones, message};
+use crate::{BackboneRevision, Dataset, Error, Input, Monitor, Result, Setting, backbones, message};
 
 /// The most multiplications for encoding all examples with the larger encoder: under two minutes on two cores.
 const LARGER_WORK: f64 = 7e13;

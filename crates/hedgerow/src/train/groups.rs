@@ -1,4 +1,4 @@
-//! Which examples must not vouch for each other.
+//! Which examples are left out of a fit together, as one of them would give the answer for another away.
 
 use hedgerow_core::data::{hash_group, labels_in};
 use hedgerow_core::neighbours::{Points, Tag};
@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{Example, Kind, Monitor, Setting, Task, message};
 
-/// Examples in time are left out in this many stretches, as neighbours in time would vouch for each other.
+/// Examples in time are left out in this many stretches, as neighbours in time are near copies.
 const STRETCHES: usize = 20;
 
 /// Makes near copies of pictures that are encoded nearly alike, as a copy is that was scaled or saved again.
@@ -80,7 +80,9 @@ pub(super) fn by_time(examples: &[&Example], rows: &[usize]) -> Vec<usize> {
 /// Whether rows that follow each other in `order` are far closer than rows of one class are in general,
 /// as the readings of a sensor are.
 fn changes_slowly(points: &Points, order: &[usize], task: Task) -> bool {
+    /// Enough steps for a median.
     const SAMPLE: usize = 1000;
+    /// Ten rows to a stretch.
     const FEWEST: usize = 10 * STRETCHES;
     let class = |row: usize| labels_in(points.targets.row(row)).next().filter(|_| task == Task::Class);
     let median_step = |order: &[usize]| {
@@ -110,7 +112,7 @@ fn in_stretches(order: &[usize], tags: &mut [Tag]) {
 fn by_name_and_fingerprint(examples: &[&Example], tags: &mut [Tag]) {
     let mut names = examples.iter().filter_map(|example| example.group.as_deref());
     let several_groups = names.next().is_some_and(|first| names.any(|name| name != first));
-    // Twins in two groups join those groups.
+    // Near copies in two groups join those groups.
     let mut parents = FxHashMap::<u64, u64>::default();
     let root = |parents: &mut FxHashMap<u64, u64>, start: u64| {
         let mut root = start;

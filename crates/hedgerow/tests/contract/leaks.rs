@@ -1,4 +1,4 @@
-//! Validation figures and confidence must not be flattered by twins, groups or the future.
+//! Validation figures and confidence must not be flattered by near copies, groups or the future.
 
 use std::sync::Arc;
 
@@ -20,14 +20,14 @@ fn crossval_accuracy(data: &Dataset) -> (&'static str, f32) {
 }
 
 #[test]
-fn shuffled_labels_score_at_chance_even_when_every_row_has_a_twin() {
+fn shuffled_labels_score_at_chance_even_when_every_row_has_a_near_copy() {
     let mut data = with_random_labels(dataset(Kind::Text, Task::Class, 400, 1));
-    for (index, mut twin) in data.examples.clone().into_iter().enumerate() {
-        let Input::Text(text) = &mut twin.input else { unreachable!() };
+    for (index, mut copy) in data.examples.clone().into_iter().enumerate() {
+        let Input::Text(text) = &mut copy.input else { unreachable!() };
         if index % 2 == 0 {
             text.text = text.text.replace('.', "!").replace(',', "");
         }
-        data.examples.push(twin);
+        data.examples.push(copy);
     }
     assert!(crossval_accuracy(&data).1 < 0.45);
     for method in [Method::Blend, Method::Regional, Method::Idn] {
@@ -42,7 +42,7 @@ fn shuffled_labels_score_at_chance_even_when_every_row_has_a_twin() {
 }
 
 #[test]
-fn a_picture_that_was_saved_again_is_a_twin() {
+fn a_picture_that_was_saved_again_is_a_near_copy() {
     let mut data = dataset(Kind::Image, Task::Class, 300, 1);
     let mut rng = Rng::seed_from_u64(1);
     let mut copies = Vec::new();

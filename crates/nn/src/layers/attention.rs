@@ -1,8 +1,6 @@
 //! Attention over the steps of a sequence, and a gate over the dimensions of the result.
 
-use std::ops::Range;
-
-use super::{Block, Dense, Initialiser, reset, reshape};
+use super::{Block, Dense, Initialiser, Sequences, reset, reshape};
 use crate::math::{add_scaled, dot, sigmoid, softmax, tanh};
 use crate::{Matrix, vectorised};
 
@@ -41,7 +39,7 @@ impl Attention {
     pub fn forward(
         &self,
         weights: &[f32],
-        (input, sequences): (&Matrix, &[Range<usize>]),
+        Sequences { values: input, rows: sequences }: Sequences,
         state: &mut AttentionState,
         output: &mut Matrix,
     ) {
@@ -76,7 +74,7 @@ impl Attention {
     pub fn backward(
         &self,
         weights: &[f32],
-        (input, sequences): (&Matrix, &[Range<usize>]),
+        Sequences { values: input, rows: sequences }: Sequences,
         state: &mut AttentionState,
         d_output: &Matrix,
         gradient: &mut [f32],
@@ -131,9 +129,18 @@ mod tests {
         check_gradients(
             initialiser,
             (7, 5),
-            |weights, input, state, output| layer.forward(weights, (input, &sequences), state, output),
+            |weights, input, state, output| {
+                layer.forward(weights, Sequences { values: input, rows: &sequences }, state, output)
+            },
             |weights, input, state, d_output, gradient, d_input| {
-                layer.backward(weights, (input, &sequences), state, d_output, gradient, d_input);
+                layer.backward(
+                    weights,
+                    Sequences { values: input, rows: &sequences },
+                    state,
+                    d_output,
+                    gradient,
+                    d_input,
+                );
             },
         );
     }

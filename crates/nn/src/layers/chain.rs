@@ -120,7 +120,8 @@ impl Chain {
     pub fn backward(
         &self,
         weights: &[f32],
-        (input, d_output): (&Matrix, &Matrix),
+        input: &Matrix,
+        d_output: &Matrix,
         state: &mut ChainState,
         mut gradient: Option<&mut [f32]>,
         mut d_input: Option<&mut Matrix>,
@@ -270,8 +271,8 @@ mod tests {
                 (2, strided.values()),
                 |weights, input, state, output| output.clone_from(chain.forward(weights, input, state)),
                 |weights, input, state, d_output, gradient, d_input| {
-                    chain.backward(weights, (input, d_output), state, Some(gradient), None);
-                    chain.backward(weights, (input, d_output), state, None, Some(d_input));
+                    chain.backward(weights, input, d_output, state, Some(gradient), None);
+                    chain.backward(weights, input, d_output, state, None, Some(d_input));
                 },
             );
         }
@@ -287,7 +288,7 @@ mod tests {
         let passes = |input: &Matrix| {
             let (mut state, mut gradient) = (ChainState::default(), vec![0.0; weights.columns()]);
             let output = chain.forward(weights.values(), input, &mut state).clone();
-            chain.backward(weights.values(), (input, &output), &mut state, Some(&mut gradient), None);
+            chain.backward(weights.values(), input, &output, &mut state, Some(&mut gradient), None);
             (output, gradient)
         };
         let (output, mut gradient) = passes(&input);

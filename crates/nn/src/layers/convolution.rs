@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16, u32x16};
 
 use super::dense::sum_rows;
-use super::sparse::{Contest, FILTER_BLOCK, NOBODY, Terms, block};
+use super::sparse::{FILTER_BLOCK, NOBODY, RunningMax, Terms, block};
 use super::{Block, FilterBank, Initialiser, Pooling, Size, reset, reshape};
 use crate::simd::level;
 use crate::{Matrix, vectorised};
@@ -65,7 +65,8 @@ impl Convolution {
     pub fn new(
         initialiser: &mut Initialiser,
         kernel: Size,
-        (channels, filters): (usize, usize),
+        channels: usize,
+        filters: usize,
         pooling: Pooling,
         gain: f32,
     ) -> Self {
@@ -103,7 +104,8 @@ impl Convolution {
     pub fn forward(
         &self,
         weights: &[f32],
-        (input, sizes): (&Matrix, &[Size]),
+        input: &Matrix,
+        sizes: &[Size],
         state: &mut ConvolutionState,
         output: &mut Matrix,
     ) {
@@ -202,7 +204,7 @@ impl Convolution {
         let windows = bands.iter().flat_map(|rows| columns.iter().map(move |columns| (rows, columns)));
         dispatch!(level(), simd => for (cell, (rows, columns)) in map.output.clone().zip(windows) {
             for first in (0..filters).step_by(FILTER_BLOCK) {
-                let (bias, mut contest): (f32x16<_>, _) = (block(simd, bias, first), Contest::new(simd));
+                let (bias, mut contest): (f32x16<_>, _) = (block(simd, bias, first), RunningMax::new(simd));
                 for row in rows.clone() {
                     for column in columns.clone() {
                         let sums: f32x16<_> = block(simd, sums, (row * map.size.columns + column) * filters + first);
@@ -331,11 +333,11 @@ mod tests {
             ((1, 1), 17, Pooling::Halve, [(1, 1); 3]),
         ] {
             let (mut initialiser, sizes) = (Initialiser::new(1), sizes.map(size));
-            let layer = Convolution::new(&mut initialiser, size(kernel), (channels, 16), pooling, 1.0);
+            let layer = Convolution::new(&mut initialiser, size(kernel), channels, 16, pooling, 1.0);
             check_gradients(
                 initialiser,
                 (sizes.iter().map(|size| size.area()).sum(), channels),
-                |weights, input, state, output| layer.forward(weights, (input, &sizes), state, output),
+                |weights, input, state, output| layer.forward(weights, input, &sizes, state, output),
                 |weights, _, state, d_output, gradient, d_input| {
                     layer.backward(weights, state, d_output, gradient, Some(d_input));
                 },
@@ -347,10 +349,10 @@ mod tests {
     fn tiles_match_a_plain_loop() {
         for (rows, columns, channels) in [(1, TILE - 1, 1), (3, TILE + 1, 7), (21, 19, 3)] {
             let mut initialiser = Initialiser::new(1);
-            let layer = Convolution::new(&mut initialiser, size((3, 3)), (channels, 16), Pooling::Halve, 1.0);
+            let layer = Convolution::new(&mut initialiser, size((3, 3)), channels, 16, Pooling::Halve, 1.0);
             let (weights, input) = (initialiser.finish(), random(2 * rows * columns, channels, 2));
             let (mut state, mut output) = Default::default();
-            layer.forward(weights.values(), (&input, &[size((rows, columns)); 2]), &mut state, &mut output);
+            layer.forward(weights.values(), &input, &[size((rows, columns)); 2], &mut state, &mut output);
 
             let pooled = layer.output_size(size((rows, columns)));
             let mut plain = vec![0f32; 2 * pooled.area()];

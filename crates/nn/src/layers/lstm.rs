@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Block, Dense, Initialiser, reset, reshape};
+use super::{Block, Dense, Initialiser, Sequences, reset, reshape};
 use crate::math::{sigmoid, tanh};
 use crate::product::multiply;
 use crate::{Matrix, vectorised};
@@ -47,7 +47,7 @@ impl Lstm {
     pub fn forward(
         &self,
         weights: &[f32],
-        (input, sequences): (&Matrix, &[Range<usize>]),
+        Sequences { values: input, rows: sequences }: Sequences,
         state: &mut LstmState,
         output: &mut Matrix,
     ) {
@@ -180,7 +180,9 @@ mod tests {
         check_gradients(
             initialiser,
             (7, 3),
-            |weights, input, state, output| layer.forward(weights, (input, &sequences), state, output),
+            |weights, input, state, output| {
+                layer.forward(weights, Sequences { values: input, rows: &sequences }, state, output)
+            },
             |weights, input, state, d_output, gradient, d_input| {
                 layer.backward(weights, input, state, d_output, gradient, d_input);
             },

@@ -54,3 +54,12 @@ pub fn reset(buffer: &mut Matrix, rows: usize, columns: usize) {
     reshape(buffer, rows, columns);
     buffer.values_mut().fill(0.0);
 }
+
+/// Sequences of any lengths, laid end to end without padding.
+#[derive(Clone, Copy)]
+pub struct Sequences<'a> {
+    /// A row for each step.
+    pub values: &'a Matrix,
+    /// The rows of each sequence.
+    pub rows: &'a [std::ops::Range<usize>],
+}

@@ -1,12 +1,10 @@
 //! Convolution, ReLU and one maximum per filter, over each region of a sequence of tokens.
 
-use std::ops::Range;
-
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16, u32x16};
 
-use super::sparse::{Contest, FILTER_BLOCK, Terms, block};
-use super::{Block, FilterBank, Initialiser, reset, reshape};
+use super::sparse::{FILTER_BLOCK, RunningMax, Terms, block};
+use super::{Block, FilterBank, Initialiser, Sequences, reset, reshape};
 use crate::Matrix;
 use crate::math::add_scaled;
 use crate::product::multiply;
@@ -70,7 +68,7 @@ impl RegionConvolution {
     pub fn forward(
         &self,
         weights: &[f32],
-        (tokens, regions): (&Matrix, &[Range<usize>]),
+        Sequences { values: tokens, rows: regions }: Sequences,
         state: &mut RegionState,
         output: &mut Matrix,
     ) {
@@ -82,7 +80,7 @@ impl RegionConvolution {
         reshape(winners, regions.len(), filters);
         dispatch!(level(), simd => for (index, region) in regions.iter().enumerate() {
             for first in (0..filters).step_by(FILTER_BLOCK) {
-                let (bias, mut contest) = (block(simd, self.bias.of(weights), first), Contest::new(simd));
+                let (bias, mut contest) = (block(simd, self.bias.of(weights), first), RunningMax::new(simd));
                 for token in region.clone() {
                     let mut sums: f32x16<_> = bias;
                     for read in region.start.max(token.saturating_sub(CENTRE))..region.end.min(token + TAPS - CENTRE) {
@@ -102,7 +100,7 @@ impl RegionConvolution {
     pub fn backward(
         &self,
         weights: &[f32],
-        (tokens, regions): (&Matrix, &[Range<usize>]),
+        Sequences { values: tokens, rows: regions }: Sequences,
         state: &mut RegionState,
         d_output: &Matrix,
         gradient: &mut [f32],
@@ -154,9 +152,18 @@ mod tests {
         check_gradients(
             initialiser,
             (7, 5),
-            |weights, tokens, state, output| layer.forward(weights, (tokens, &regions), state, output),
+            |weights, tokens, state, output| {
+                layer.forward(weights, Sequences { values: tokens, rows: &regions }, state, output)
+            },
             |weights, tokens, state, d_output, gradient, d_tokens| {
-                layer.backward(weights, (tokens, &regions), state, d_output, gradient, Some(d_tokens));
+                layer.backward(
+                    weights,
+                    Sequences { values: tokens, rows: &regions },
+                    state,
+                    d_output,
+                    gradient,
+                    Some(d_tokens),
+                );
             },
         );
     }
@@ -167,7 +174,12 @@ mod tests {
         let layer = RegionConvolution::new(&mut initialiser, 4, 32, 1.0);
         let (weights, tokens, regions) = (initialiser.finish(), random(7, 4, 2), [0..2, 2..2, 2..6, 6..7]);
         let (mut state, mut output) = Default::default();
-        layer.forward(weights.values(), (&tokens, &regions), &mut state, &mut output);
+        layer.forward(
+            weights.values(),
+            Sequences { values: &tokens, rows: &regions },
+            &mut state,
+            &mut output,
+        );
         for (region, ours) in regions.iter().zip(output.iter_rows()) {
             for (filter, ours) in ours.iter().enumerate() {
                 let product = |tap: usize, token: usize| {

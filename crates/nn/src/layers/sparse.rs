@@ -122,12 +122,12 @@ pub(super) fn block<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], fir
 pub(super) const NOBODY: u32 = u32::MAX;
 
 /// The running maximum of a block of filters after a ReLU, and which candidate gave it.
-pub(super) struct Contest<S: Simd> {
+pub(super) struct RunningMax<S: Simd> {
     best: f32x16<S>,
     winners: u32x16<S>,
 }
 
-impl<S: Simd> Contest<S> {
+impl<S: Simd> RunningMax<S> {
     #[inline(always)]
     pub fn new(simd: S) -> Self {
         Self { best: f32x16::splat(simd, 0.0), winners: u32x16::splat(simd, NOBODY) }

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::attention::Attention;
 use super::gelu::gelu;
-use super::{Affine, Encoded, Layer, Norm, Transformer, Wanted};
+use super::{Affine, Encoded, Layer, Norm, OutputRequest, Transformer};
 use crate::Matrix;
 use crate::layers::reshape;
 use crate::packed::tile::ROWS;
@@ -84,7 +84,7 @@ impl Workspace {
         &mut self,
         network: &Transformer,
         lengths: &[usize],
-        wanted: Wanted,
+        wanted: OutputRequest,
         spread: bool,
         embed: &dyn Fn(usize, &mut [f32]),
     ) -> Vec<Encoded> {

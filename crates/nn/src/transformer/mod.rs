@@ -39,7 +39,7 @@ pub struct Transformer {
 ///
 /// A network of `n` layers has `n + 1` states: the normalised input of each layer, then the output.
 #[derive(Clone, Copy, Debug)]
-pub struct Wanted {
+pub struct OutputRequest {
     /// How many of the last states to summarise.
     pub states: usize,
     /// Whether to keep every token of the output.
@@ -105,7 +105,7 @@ impl Transformer {
     pub fn run(
         &self,
         lengths: &[usize],
-        wanted: Wanted,
+        wanted: OutputRequest,
         embed: impl Fn(usize, &mut [f32]) + Sync,
     ) -> Vec<Encoded> {
         let Ok(encoded) = self.try_run(lengths, wanted, embed, || Ok::<_, std::convert::Infallible>(()));
@@ -116,7 +116,7 @@ impl Transformer {
     pub fn try_run<E: Send>(
         &self,
         lengths: &[usize],
-        wanted: Wanted,
+        wanted: OutputRequest,
         embed: impl Fn(usize, &mut [f32]) + Sync,
         proceed: impl Fn() -> Result<(), E> + Sync,
     ) -> Result<Vec<Encoded>, E> {

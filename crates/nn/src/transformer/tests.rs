@@ -9,7 +9,7 @@ use crate::{Rng, packed};
 
 /// Lengths on both sides of a tile, a panel and a pair of panels.
 const LENGTHS: [usize; 12] = [1, 5, 6, 7, 15, 16, 17, 32, 33, 49, 113, 2];
-const ALL: Wanted = Wanted { states: 3, tokens: true };
+const ALL: OutputRequest = OutputRequest { states: 3, tokens: true };
 
 pub(super) fn random(rows: usize, columns: usize, centre: f32, size: f32, rng: &mut Rng) -> Matrix {
     Matrix::new(rows, columns, (0..rows * columns).map(|_| centre + rng.random_range(-size..size)).collect())

@@ -72,7 +72,7 @@ impl Cnn {
         let pooling = [Pooling::Halve, Pooling::Halve, Pooling::Cells(cells)];
         let gains = [input_layer.deviation().recip(), 1.0, 1.0];
         let convolutions = [0, 1, 2].map(|at| {
-            Convolution::new(initialiser, kernels[at], (channels[at], filters[at]), pooling[at], gains[at])
+            Convolution::new(initialiser, kernels[at], channels[at], filters[at], pooling[at], gains[at])
         });
         let shrinkage = if kernels[1].rows > 1 { 4 } else { 2 };
         let token_cost = convolutions.iter().rev().fold(0, |later, layer| layer.cost() + later / shrinkage);
@@ -99,7 +99,8 @@ impl Body for Cnn {
     fn forward(
         &self,
         weights: &[f32],
-        (inputs, tokens): (&[&Tokens], &Matrix),
+        inputs: &[&Tokens],
+        tokens: &Matrix,
         training: Option<Dropout>,
         state: &mut State,
         features: &mut Matrix,
@@ -110,7 +111,7 @@ impl Body for Cnn {
             self.convolutions.iter().zip(&mut state.convolutions).zip(&mut state.maps)
         {
             state.bank.may_round = training.is_some();
-            layer.forward(weights, (input, &sizes), state, map);
+            layer.forward(weights, input, &sizes, state, map);
             sizes.iter_mut().for_each(|size| *size = layer.output_size(*size));
             input = map;
         }

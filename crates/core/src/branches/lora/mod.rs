@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use hedgerow_nn::Matrix;
 use hedgerow_nn::layers::Dense;
 use hedgerow_nn::math::add_scaled;
-use hedgerow_nn::transformer::{Adapters, Merged, Wanted};
+use hedgerow_nn::transformer::{Adapters, Merged, OutputRequest};
 use rayon::prelude::*;
 
 use crate::Input;
@@ -81,8 +81,11 @@ impl Lora {
             let sequences: Vec<&Matrix> = embedded.iter().flatten().collect();
             let lengths: Vec<usize> = sequences.iter().map(|sequence| sequence.rows()).collect();
             let embed = |index: usize, out: &mut [f32]| out.copy_from_slice(sequences[index].values());
-            let mut encoded =
-                self.merged.wait().run(&lengths, Wanted { states: 1, tokens: false }, embed).into_iter();
+            let mut encoded = self
+                .merged
+                .wait()
+                .run(&lengths, OutputRequest { states: 1, tokens: false }, embed)
+                .into_iter();
             for (sequences, row) in embedded.iter().zip(rows.by_ref()) {
                 let summary = Summary::new(row, sequences);
                 for (sequence, encoded) in sequences.iter().zip(encoded.by_ref()) {

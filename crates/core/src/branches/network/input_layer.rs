@@ -53,6 +53,7 @@ impl InputLayer {
     }
 
     fn given(inputs: &[&Matrix<bf16>]) -> Self {
+        /// Plenty for a mean and a deviation, and a few milliseconds of work.
         const SAMPLE_VALUES: usize = 1 << 22;
         let width = inputs.iter().map(|input| input.columns()).fold(1, usize::max);
         let stride = inputs.iter().map(|input| input.values().len()).sum::<usize>().div_ceil(SAMPLE_VALUES);

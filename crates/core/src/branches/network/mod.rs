@@ -28,7 +28,8 @@ pub trait Body: Clone + Send + Sync {
     fn forward(
         &self,
         weights: &[f32],
-        inputs: (&[&Tokens], &Matrix),
+        inputs: &[&Tokens],
+        tokens: &Matrix,
         training: Option<Dropout>,
         state: &mut Self::State,
         features: &mut Matrix,
@@ -79,7 +80,7 @@ impl<B: Body> Network<B> {
             .map_init(<(Matrix, Vec<usize>, B::State)>::default, |(tokens, table_rows, state), chunk| {
                 self.input_layer.read(chunk, tokens, table_rows);
                 let mut features = Matrix::default();
-                self.body.forward(self.weights.values(), (chunk, tokens), None, state, &mut features);
+                self.body.forward(self.weights.values(), chunk, tokens, None, state, &mut features);
                 features
             })
             .collect();

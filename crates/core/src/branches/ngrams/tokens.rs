@@ -27,12 +27,12 @@ pub struct TokenNgrams {
 #[derive(Clone, Default)]
 struct Token {
     sums: Box<[[f32; LANES]]>,
-    mass: Mass,
+    mass: SquaredNorms,
 }
 
 /// The squared length of some features, and that of those among them that training never saw.
 #[derive(Clone, Copy, Default)]
-pub struct Mass {
+pub struct SquaredNorms {
     pub all: f32,
     pub novel: f32,
 }
@@ -41,7 +41,7 @@ pub struct Mass {
 #[derive(Default)]
 pub struct Terms {
     pub listed: Vec<(u32, f32)>,
-    pub mass: Mass,
+    pub mass: SquaredNorms,
 }
 
 impl Terms {
@@ -65,7 +65,7 @@ impl Terms {
     }
 }
 
-impl Mass {
+impl SquaredNorms {
     pub fn scale(self) -> f32 {
         1.0 / self.all.max(1.0).sqrt()
     }
@@ -109,15 +109,17 @@ impl TokenNgrams {
         vectorised!(for (text, logits) in logits.iter_rows_mut().enumerate() {
             distinct(texts.text(text), &mut tokens, &mut pairs);
             terms.listed.clear();
-            terms.mass = Mass::default();
+            terms.mass = SquaredNorms::default();
             met.clear();
             for &hash in &pairs {
                 terms.add(self.linear.vocabulary(), hash, 1.0);
             }
             for &id in &tokens {
                 let token: &Token = folded[id as usize].get_or_init(|| self.fold(table, id));
-                terms.mass =
-                    Mass { all: terms.mass.all + token.mass.all, novel: terms.mass.novel + token.mass.novel };
+                terms.mass = SquaredNorms {
+                    all: terms.mass.all + token.mass.all,
+                    novel: terms.mass.novel + token.mass.novel,
+                };
                 met.push(&*token.sums);
             }
             for (block, sums) in sums.iter_mut().enumerate() {

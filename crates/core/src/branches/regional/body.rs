@@ -3,7 +3,7 @@
 use hedgerow_nn::Matrix;
 use hedgerow_nn::layers::{
     Attention, AttentionState, Dropout, FILTER_BLOCK, Initialiser, Lstm, LstmState, RegionConvolution,
-    RegionState, reset,
+    RegionState, Sequences, reset,
 };
 
 use crate::branches::network::{Body, InputLayer, token_count};
@@ -90,7 +90,8 @@ impl Body for RegionalBody {
     fn forward(
         &self,
         weights: &[f32],
-        (inputs, tokens): (&[&Tokens], &Matrix),
+        inputs: &[&Tokens],
+        tokens: &Matrix,
         training: Option<Dropout>,
         state: &mut State,
         features: &mut Matrix,
@@ -102,13 +103,21 @@ impl Body for RegionalBody {
         inputs.iter().for_each(|input| cut.push(&input.layout, token_count(input), self.depth));
         state.reordered = (!cut.order.is_sorted()).then(|| tokens.select(&cut.order));
         let tokens = state.reordered.as_ref().unwrap_or(tokens);
-        self.convolution.forward(weights, (tokens, &cut.regions), &mut state.convolution, pooled);
+        self.convolution.forward(
+            weights,
+            Sequences { values: tokens, rows: &cut.regions },
+            &mut state.convolution,
+            pooled,
+        );
         dropout.apply(pooled.values_mut());
-        self.lstm.forward(weights, (pooled, &cut.inputs), &mut state.lstm, hidden);
+        self.lstm.forward(weights, Sequences { values: pooled, rows: &cut.inputs }, &mut state.lstm, hidden);
         match &self.attention {
-            Some(attention) => {
-                attention.forward(weights, (hidden, &cut.inputs), &mut state.attention, features)
-            }
+            Some(attention) => attention.forward(
+                weights,
+                Sequences { values: hidden, rows: &cut.inputs },
+                &mut state.attention,
+                features,
+            ),
             None => {
                 *features = hidden.select(&cut.inputs.iter().map(|input| input.end - 1).collect::<Vec<_>>())
             }
@@ -137,7 +146,14 @@ impl Body for RegionalBody {
             d_pooled,
         } = state;
         if let Some(layer) = &self.attention {
-            layer.backward(weights, (hidden, &cut.inputs), attention, d_features, gradient, d_hidden);
+            layer.backward(
+                weights,
+                Sequences { values: hidden, rows: &cut.inputs },
+                attention,
+                d_features,
+                gradient,
+                d_hidden,
+            );
         } else {
             reset(d_hidden, hidden.rows(), hidden.columns());
             for (input, d_last) in cut.inputs.iter().zip(d_features.iter_rows()) {
@@ -146,7 +162,7 @@ impl Body for RegionalBody {
         }
         self.lstm.backward(weights, pooled, lstm, d_hidden, gradient, d_pooled);
         dropout.apply(d_pooled.values_mut());
-        let input = (reordered.as_ref().unwrap_or(tokens), cut.regions.as_slice());
+        let input = Sequences { values: reordered.as_ref().unwrap_or(tokens), rows: cut.regions.as_slice() };
         self.convolution.backward(weights, input, convolution, d_pooled, gradient, d_tokens.as_deref_mut());
         if let (Some(d_tokens), Some(_)) = (d_tokens, reordered) {
             for (&token, slopes) in cut.order.iter().zip(d_tokens.clone().iter_rows()) {

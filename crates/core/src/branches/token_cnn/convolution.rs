@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hedgerow_nn::Matrix;
-use hedgerow_nn::layers::{Dropout, Initialiser, RegionConvolution, RegionState};
+use hedgerow_nn::layers::{Dropout, Initialiser, RegionConvolution, RegionState, Sequences};
 
 use crate::branches::network::{Body, InputLayer, end_to_end};
 use crate::encode::Tokens;
@@ -50,14 +50,15 @@ impl Body for PooledConvolution {
     fn forward(
         &self,
         weights: &[f32],
-        (inputs, tokens): (&[&Tokens], &Matrix),
+        inputs: &[&Tokens],
+        tokens: &Matrix,
         training: Option<Dropout>,
         State { rows, convolution }: &mut State,
         features: &mut Matrix,
     ) {
         convolution.bank.may_round = training.is_some();
         *rows = end_to_end(inputs);
-        self.convolution.forward(weights, (tokens, rows), convolution, features);
+        self.convolution.forward(weights, Sequences { values: tokens, rows }, convolution, features);
     }
 
     fn backward(
@@ -69,6 +70,13 @@ impl Body for PooledConvolution {
         gradient: &mut [f32],
         d_tokens: Option<&mut Matrix>,
     ) {
-        self.convolution.backward(weights, (tokens, rows), convolution, d_features, gradient, d_tokens);
+        self.convolution.backward(
+            weights,
+            Sequences { values: tokens, rows },
+            convolution,
+            d_features,
+            gradient,
+            d_tokens,
+        );
     }
 }

@@ -7,7 +7,7 @@ use half::{bf16, f16};
 use hedgerow_nn::Matrix;
 use hedgerow_nn::math::add_scaled;
 use hedgerow_nn::product::{multiply_add, view, view_mut};
-use hedgerow_nn::transformer::{Encoded, Transformer, Wanted};
+use hedgerow_nn::transformer::{Encoded, OutputRequest, Transformer};
 
 use crate::encode::picture::{Colour, decode, scale};
 use crate::encode::{Features, Layout, TokenValues, Tokens};
@@ -90,7 +90,7 @@ impl ImageBackbone {
     /// The pooled features are the last layer's token mean, then its class token. Adding earlier layers makes
     /// a readout worse.
     pub fn encode(&self, images: &[&Image], keep_tokens: bool) -> Vec<Result<Features>> {
-        let wanted = Wanted { states: 1, tokens: keep_tokens };
+        let wanted = OutputRequest { states: 1, tokens: keep_tokens };
         let layout = Layout::Grid { rows: self.side, columns: self.side };
         let features = |Encoded { firsts, means, tokens }| Features {
             pooled: [means.values(), firsts.values()].concat(),
@@ -104,7 +104,7 @@ impl ImageBackbone {
 
     /// The last layer's vector for each patch, row after row, of pictures scaled to `rows` by `columns` patches.
     pub fn patches(&self, images: &[&Image], rows: usize, columns: usize) -> Vec<Result<Matrix<bf16>>> {
-        let encoded = self.run(images, rows, columns, Wanted { states: 0, tokens: true });
+        let encoded = self.run(images, rows, columns, OutputRequest { states: 0, tokens: true });
         encoded.map(|encoded| Ok(without_class(&encoded?.tokens))).collect()
     }
 
@@ -113,7 +113,7 @@ impl ImageBackbone {
         images: &[&Image],
         rows: usize,
         columns: usize,
-        wanted: Wanted,
+        wanted: OutputRequest,
     ) -> impl Iterator<Item = Result<Encoded>> {
         let (blank, failures) = (self.blank(rows, columns), vec![OnceLock::new(); images.len()]);
         let encoded = self.transformer.run(&vec![blank.rows(); images.len()], wanted, |index, out| {
@@ -198,6 +198,7 @@ fn without_class(tokens: &Matrix<bf16>) -> Matrix<bf16> {
 /// The sources and weights of one of `targets` samples, exactly as in PyTorch's bicubic interpolation, which
 /// the models were trained with. Image libraries use another cubic, and widen it when they shrink.
 fn bicubic_taps(target: usize, targets: usize, sources: usize) -> [(usize, f32); 4] {
+    /// The parameter of Keys's cubic kernel.
     const A: f32 = -0.75;
     let centre = (target as f32 + 0.5) * sources as f32 / targets as f32 - 0.5;
     [-1.0, 0.0, 1.0, 2.0].map(|offset| {

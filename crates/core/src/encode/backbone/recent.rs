@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxBuildHasher;
 
+/// Room for a language's common words.
 const SLOTS: usize = 1 << 16;
 /// What follows the last token of a word.
 const NO_TOKEN: u32 = u32::MAX;

@@ -6,7 +6,7 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use hedgerow_nn::Matrix;
 use hedgerow_nn::math::add_scaled;
-use hedgerow_nn::transformer::{Encoded, Transformer, Wanted};
+use hedgerow_nn::transformer::{Encoded, OutputRequest, Transformer};
 use rayon::prelude::*;
 
 use super::tokenizer::Tokenizer;
@@ -155,7 +155,7 @@ impl TextBackbone {
         let room = self.positions.rows() - specials;
         let windows: Vec<_> = texts.iter().flat_map(|text| windows(&text.ids, room)).collect();
         let lengths: Vec<_> = windows.iter().map(|ids| ids.len() + specials).collect();
-        let wanted = Wanted { states: self.layers() + 1, tokens: keep_tokens };
+        let wanted = OutputRequest { states: self.layers() + 1, tokens: keep_tokens };
         let embed = |window: usize, out: &mut [f32]| self.fill(windows[window], out);
         let encoded = self.transformer.try_run(&lengths, wanted, embed, || progress.advance(0))?;
 

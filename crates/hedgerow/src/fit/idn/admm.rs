@@ -31,7 +31,8 @@ impl Duals {
     /// gradients are all scaled by `share`.
     pub fn step(
         &self,
-        (rows, share): (&[usize], f32),
+        rows: &[usize],
+        share: f32,
         f: &Matrix,
         mut objective: impl FnMut(&Matrix) -> (f32, Matrix),
     ) -> (f32, Matrix) {
@@ -67,7 +68,7 @@ mod tests {
         let (duals, f) = (Duals::zeros(2, 1), Matrix::new(1, 1, vec![3.0]));
         let visit = || {
             let mut last = 0.0;
-            let (_, d_f) = duals.step((&[1], 0.1), &f, |z| {
+            let (_, d_f) = duals.step(&[1], 0.1, &f, |z| {
                 last = z.values()[0];
                 (0.05 * last * last, z.map(|z| 0.1 * z))
             });

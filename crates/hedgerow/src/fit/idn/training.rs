@@ -57,7 +57,7 @@ impl Learner for Training<'_> {
             };
             let loss;
             (loss, *d_z) = match duals {
-                Some(duals) => duals.step((rows, share), z, backward),
+                Some(duals) => duals.step(rows, share, z, backward),
                 None => backward(z),
             };
             loss

@@ -66,6 +66,7 @@ fn draw_pixels(
     quota: usize,
     rng: &mut Rng,
 ) -> Sample {
+    /// A pixel this near to another class is on a border.
     const BORDER: usize = 2;
     let labels = &labelled.labels;
     let (rows, columns) = (labels.rows(), labels.columns());

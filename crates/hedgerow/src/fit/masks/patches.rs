@@ -68,7 +68,7 @@ fn fit_idn(sample: PatchSample, settings: &idn::Settings, monitor: &Monitor) -> 
 struct PatchSample {
     features: Matrix,
     shares: Matrix,
-    /// The quarter of a picture that each came from. Patches so close do not vouch for each other.
+    /// The quarter of a picture that each came from. Patches so close are much alike, so they are left out together.
     groups: Vec<u64>,
 }
 

@@ -13,8 +13,10 @@ use rand::{RngExt, SeedableRng};
 
 use crate::{Error, ErrorKind, Monitor, Result};
 
+/// Pixels are cheap and much alike, so batches are large and the rate is high.
 const BATCH: usize = 512;
 const EPOCHS: usize = 10;
+/// A few small pictures would give too few steps in their epochs.
 const LEAST_STEPS: usize = 400;
 const LEARNING_RATE: f32 = 0.01;
 const WEIGHT_DECAY: f32 = 0.05;

@@ -82,7 +82,7 @@ impl Toy {
             Matrix::zeros(inputs.len(), network.body.width()).map(|_: f32| rng.random_range(-1.0..1.0));
         let value = |[weights, tokens]: [&Matrix; 2], state: &mut B::State| {
             let mut features = Matrix::default();
-            network.body.forward(weights.values(), (&inputs, tokens), training, state, &mut features);
+            network.body.forward(weights.values(), &inputs, tokens, training, state, &mut features);
             dot(features.values(), projection.values())
         };
         value([weights, &tokens], &mut state);

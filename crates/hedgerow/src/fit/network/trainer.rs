@@ -115,7 +115,7 @@ impl<'a, B: Body> Trainer<'a, B> {
                 ..dropout.at(0)
             };
             token_dropout.apply(tokens.values_mut());
-            network.body.forward(weights, (&inputs, tokens), Some(dropout.at(1)), body, features);
+            network.body.forward(weights, &inputs, tokens, Some(dropout.at(1)), body, features);
 
             let (loss, targets, dropout, share) =
                 (*loss, &train.targets, dropout.at(2), 1.0 / batch.len() as f32);

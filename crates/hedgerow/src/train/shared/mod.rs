@@ -2,9 +2,6 @@
 
 mod part;
 
-use crate::model::report;
-use crate::BackboneRevision;
-use crate::usable::hash_examples;
 use std::sync::Arc;
 
 use hedgerow_core::data::{Identity, Schema, shuffled};
@@ -19,9 +16,13 @@ use super::dataset::{Encoded, EncodedDataset};
 use super::encoders::Encoders;
 use super::encoding::{TOKEN_BYTES, encode, size_in_bytes};
 use super::train_encoded;
+use crate::model::report;
 use crate::recipe::{BranchSpec, EncoderPlan, Recipe};
-use crate::usable::{Usable, check_weight, in_random_order, learnable};
-use crate::{Dataset, Error, Example, Input, Kind, Model, Monitor, Result, Setting, TrainOptions, message};
+use crate::usable::{Usable, check_weight, hash_examples, in_random_order, learnable};
+use crate::{
+    BackboneRevision, Dataset, Error, Example, Input, Kind, Model, Monitor, Result, Setting, TrainOptions,
+    message,
+};
 
 /// An encoder that many machines share, for data that is too large for one to encode.
 ///
@@ -95,7 +96,7 @@ impl SharedEncoder {
             .with("encoder", self.encoder.save())
             .with("tunable", self.tunable.as_deref().map(Encoder::save))
             .with("revisions", &report(&self.revisions))
-.with("space", self.space.save())
+            .with("space", self.space.save())
             .with("seed", &self.seed)
             .with("token_share", &self.token_share)
             .with("text_share", &self.text_share);
@@ -119,7 +120,7 @@ impl SharedEncoder {
         Ok(Self {
             space: FeatureSpace::load(from.part("space"), encoder.pooled_width())?,
             revisions: serde_json::from_value(from.get("revisions")?).unwrap_or_default(),
-seed: from.get("seed")?,
+            seed: from.get("seed")?,
             token_share: from.get("token_share")?,
             text_share: from.get("text_share")?,
             schema,

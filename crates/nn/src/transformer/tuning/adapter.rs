@@ -95,39 +95,28 @@ impl Adapted {
         input: &Matrix,
         narrow: &mut Matrix,
         buffers: &mut Buffers,
-        out: (&mut Matrix, Output),
+        out: Destination,
     ) {
         let Adapter { down, up, .. } = self.adapter;
         self.narrow(input, down.view(weights), narrow);
-        apply(
-            &self.linear,
-            input,
-            (narrow, up.view(weights)),
-            (&mut buffers.operands, &mut buffers.lines),
-            out,
-        );
+        apply(&self.linear, input, narrow, up.view(weights), &mut buffers.operands, &mut buffers.lines, out);
     }
 
     /// Writes the adapter's gradient, and computes that of the input.
     pub fn backward(
         &self,
         weights: &[f32],
-        (input, narrow, d_output): (&Matrix, &Matrix, &Matrix),
+        Kept { input, narrow }: Kept,
+        d_output: &Matrix,
         Buffers { operands, lines, d_narrow }: &mut Buffers,
         gradient: &mut [f32],
-        d_input: (&mut Matrix, Output),
+        d_input: Destination,
     ) {
         let Adapter { down, up, .. } = self.adapter;
         self.narrow(d_output, up.view(weights).transpose(), d_narrow);
         multiply(up.view_mut(gradient), narrow.view().transpose(), d_output.view());
         multiply(down.view_mut(gradient), input.view().transpose(), d_narrow.view());
-        apply(
-            &self.transposed,
-            d_output,
-            (d_narrow, down.view(weights).transpose()),
-            (operands, lines),
-            d_input,
-        );
+        apply(&self.transposed, d_output, d_narrow, down.view(weights).transpose(), operands, lines, d_input);
     }
 
     fn narrow(&self, wide: &Matrix, factors: View, narrow: &mut Matrix) {
@@ -136,13 +125,27 @@ impl Adapted {
     }
 }
 
+/// What the backward pass needs of the forward one.
+pub(super) struct Kept<'a> {
+    pub input: &'a Matrix,
+    pub narrow: &'a Matrix,
+}
+
+/// Where a product goes, and whether it replaces what is there or adds to it.
+pub(super) struct Destination<'a> {
+    pub out: &'a mut Matrix,
+    pub output: Output,
+}
+
 /// `linear(input) + narrow · up`, a strip at a time, so that the sum is taken in the cache.
 fn apply(
     linear: &Linear,
     input: &Matrix,
-    (narrow, up): (&Matrix, View),
-    (operands, lines): (&mut Vec<Operand>, &mut Vec<Line>),
-    (out, output): (&mut Matrix, Output),
+    narrow: &Matrix,
+    up: View,
+    operands: &mut Vec<Operand>,
+    lines: &mut Vec<Line>,
+    Destination { out, output }: Destination,
 ) {
     let (rows, strips) = (input.rows(), input.columns().div_ceil(STRIP));
     operands.resize_with(strips.max(operands.len()), Operand::default);
@@ -180,6 +183,7 @@ fn apply(
 }
 
 fn transpose(matrix: &Matrix<f16>) -> Matrix<f16> {
+    /// So many values fill a cache line of the result.
     const BAND: usize = 32;
     let mut transposed = Matrix::zeros(matrix.columns(), matrix.rows());
     for (band, rows) in matrix.values().chunks(BAND * matrix.columns()).enumerate() {

@@ -26,6 +26,7 @@ struct Head {
     stride: usize,
 }
 
+/// The order of the three parts of a projection.
 const QUERIES: usize = 0;
 const KEYS: usize = 1;
 const VALUES: usize = 2;

@@ -1,6 +1,6 @@
 //! Both passes through one layer.
 
-use super::adapter::{Adapted, Adapter, Buffers};
+use super::adapter::{Adapted, Adapter, Buffers, Destination, Kept};
 use super::attention::SelfAttention;
 use super::norm::Normalised;
 use crate::layers::reshape;
@@ -10,6 +10,7 @@ use crate::transformer::gelu::gelu_and_slope;
 use crate::transformer::{Affine, Layer, Norm, Transformer, Weights};
 use crate::{Matrix, vectorised};
 
+/// The order of a layer's four linear maps.
 const PROJECT: usize = 0;
 const MERGE: usize = 1;
 const EXPAND: usize = 2;
@@ -74,7 +75,13 @@ impl<'a> TunedLayer<'a> {
     ) {
         let LayerState { before_attention, attention, mixed, before_feed, hidden, bends, narrow } = state;
         let mut product = |at: usize, input: &Matrix, out: &mut Matrix, output| {
-            self.products[at].forward(weights, input, &mut narrow[at], &mut scratch.buffers, (out, output));
+            self.products[at].forward(
+                weights,
+                input,
+                &mut narrow[at],
+                &mut scratch.buffers,
+                Destination { out, output },
+            );
         };
         self.enter(&self.layer.attention_norm, stream, before_attention);
         product(PROJECT, &before_attention.values, &mut attention.projected, Replace);
@@ -102,8 +109,14 @@ impl<'a> TunedLayer<'a> {
     ) {
         let LayerState { before_attention, attention, mixed, before_feed, hidden, bends, narrow } = state;
         let mut product = |at: usize, input: &Matrix, d_output: &Matrix, d_input: &mut Matrix| {
-            let kept = (input, &narrow[at], d_output);
-            self.products[at].backward(weights, kept, buffers, gradient, (d_input, Replace));
+            self.products[at].backward(
+                weights,
+                Kept { input, narrow: &narrow[at] },
+                d_output,
+                buffers,
+                gradient,
+                Destination { out: d_input, output: Replace },
+            );
         };
         product(CONTRACT, hidden, slopes, d_wide);
         vectorised!(for (slope, bend) in d_wide.values_mut().iter_mut().zip(bends.values()) {

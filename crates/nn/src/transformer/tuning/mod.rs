@@ -18,7 +18,7 @@ use self::adapter::Adapter;
 use self::layer::{LayerState, Scratch, TunedLayer};
 use self::norm::Normalised;
 use super::forward::{PackedLayer, Workspace};
-use super::{Encoded, Transformer, Wanted};
+use super::{Encoded, OutputRequest, Transformer};
 use crate::Matrix;
 use crate::layers::Initialiser;
 
@@ -89,7 +89,7 @@ impl Merged {
     pub fn run(
         &self,
         lengths: &[usize],
-        wanted: Wanted,
+        wanted: OutputRequest,
         embed: impl Fn(usize, &mut [f32]) + Sync,
     ) -> Vec<Encoded> {
         self.0.run(lengths, wanted, embed)

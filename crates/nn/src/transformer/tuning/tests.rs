@@ -49,7 +49,8 @@ fn passes(kernel: Kernel, normalise_stream: bool) -> [Vec<f32>; 3] {
 
     let lengths: Vec<_> = sequences.iter().map(Matrix::rows).collect();
     let embed = |index: usize, out: &mut [f32]| out.copy_from_slice(sequences[index].values());
-    let merged = adapters.merge(&network, &weights).run(&lengths, Wanted { states: 0, tokens: true }, embed);
+    let merged =
+        adapters.merge(&network, &weights).run(&lengths, OutputRequest { states: 0, tokens: true }, embed);
     let merged = merged.iter().flat_map(|it| it.tokens.map(bf16::to_f32).into_values()).collect();
     [output.into_values(), gradient, merged]
 }
