@@ -19,7 +19,7 @@ use crate::{Input, Prediction, Result, Task};
 pub struct Predictor {
     pub outputs: Outputs,
     pub encoder: Arc<Encoder>,
-    pub space: FeatureSpace,
+    pub space: Arc<FeatureSpace>,
     pub ensemble: Ensemble,
     /// How it was trained, as JSON that no prediction depends on.
     pub report: serde_json::Value,
@@ -152,7 +152,7 @@ impl Predictor {
             changes_since_calibration: from.get("changes_since_calibration")?,
             outputs,
             encoder,
-            space,
+            space: space.into(),
             ensemble,
         })
     }

@@ -80,7 +80,9 @@ pub use hedgerow_core::message;
 #[doc(inline)]
 pub use hedgerow_read as read;
 pub use metrics::Evaluation;
-pub use model::{BranchInfo, Curve, Info, Model, OutputInfo, Provenance, RecordedOptions, Training};
+pub use model::{
+    BranchInfo, Curve, HeldOutScore, Info, Model, OutputInfo, Provenance, RecordedOptions, Training,
+};
 pub use monitor::{Monitor, Observer};
 pub use read::Dataset;
 pub use recipe::{Backbone, Method, Preset, TrainOptions};

@@ -159,10 +159,10 @@ impl Model {
         })
     }
 
-    fn learn(&self, data: Data, job: Job) -> PyResult<()> {
+    fn learn(&self, data: Data, job: Job) -> PyResult<String> {
         self.changing(&job, |model, work| {
             let examples = data.dataset(Some(model.schema()), work)?.examples;
-            model.learn(&examples, &work.monitor).map(drop)
+            model.learn(&examples, &work.monitor).map(|learned| to_json(&learned))
         })
     }
 

@@ -60,6 +60,7 @@ def test_an_adapting_watcher_teaches_the_estimator() -> None:
 def test_a_correction_holds_until_it_is_forgotten() -> None:
     model, (X, y) = hedgerow.Classifier().fit(*blobs(90)), blobs(1, seed=1)
     assert model.partial_fit(X, [2]).predict(X) == [2]
+    assert (model.learned_["added"], model.learned_["held_out"]["rows"]) == (1, 90)
     assert model.forget(X) == 1
     assert model.predict(X) == y
     assert model.familiarity(X + 50) < 0.05

@@ -31,6 +31,10 @@ impl Info {
             let from = |columns: &[String]| {
                 if columns.is_empty() { String::new() } else { format!(" from {}", columns.join(", ")) }
             };
+            let corrections = match info.corrections {
+                0 => String::new(),
+                number => format!(", with {}", count(number, "correction", "corrections")),
+            };
             let facts = [
                 format!("Input:      {}{}", info.kind, from(&info.inputs)),
                 format!("Task:       {}{}", info.task, from(&info.targets)),
@@ -42,9 +46,9 @@ impl Info {
                     examples(training.examples),
                     training.seed
                 ),
-                format!("Validated:  {}, {}", show::headline(&training.validation), training.validated_by),
                 format!("Taught:     {} since", examples(info.taught_examples as usize)),
-                format!("Stored:     {}", examples(info.stored_examples)),
+                format!("Stored:     {}{corrections}", examples(info.stored_examples)),
+                format!("Validated:  {}", validation(&info)),
             ];
             format!(
                 "{}\n{}\n{}",
@@ -53,5 +57,17 @@ impl Info {
                 show::facts(facts, training.provenance.as_ref())
             )
         })
+    }
+}
+
+/// The model's figures as it is now.
+fn validation(info: &hedgerow::Info) -> String {
+    match &info.held_out {
+        Some(now) => {
+            let examples = count(now.rows, "held-out example", "held-out examples");
+            format!("{}, as it is now, on {examples}", show::headline(now))
+        }
+        None if info.has_changed => "not since it changed, as it has too few examples".into(),
+        None => format!("{}, {}", show::headline(&info.training.validation), info.training.validated_by),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hedgerow::{Input, Model};
+use hedgerow::{HeldOutScore, Input, Model};
 use serde_json::json;
 
 use crate::options::ReadArguments;
@@ -55,7 +55,15 @@ impl Learn {
         if !learned.new_classes.is_empty() {
             text += &format!(". New classes: {}", learned.new_classes.join(", "));
         }
-        Ok((serde_json::to_value(learned)?, text + "."))
+        text += ".";
+        if let Some(weight) = learned.correction_weight.filter(|weight| *weight < 1.0) {
+            text += &format!(" As corrections, they count {weight:.3} of a fair example each.");
+        }
+        if let Some(HeldOutScore { metric, rows, before, after, .. }) = &learned.held_out {
+            let examples = count(*rows, "held-out example", "held-out examples");
+            text += &format!(" On {examples}, {metric} was {before:.3} and is now {after:.3}.");
+        }
+        Ok((serde_json::to_value(learned)?, text))
     }
 
     fn forget(&self, model: &mut Model, context: &Context) -> anyhow::Result<(serde_json::Value, String)> {

@@ -69,10 +69,13 @@ impl Encoder {
         }
     }
 
-    /// How much each pooled feature counts in a distance, for an encoder that has a transformer.
+    /// How much each pooled feature counts in a distance, for an encoder that has a backbone.
     pub fn emphasis(&self) -> Option<Vec<f32>> {
         if let Self::Pair(pair) = self {
             return pair.emphasis();
+        }
+        if let Some(table) = self.table() {
+            return table.emphasis();
         }
         Some(match self.pretrained()? {
             Pretrained::Image(backbone) => vec![1.0; 2 * backbone.width()],
@@ -89,6 +92,19 @@ impl Encoder {
     pub fn table(&self) -> Option<&TokenTable> {
         match self {
             Self::Text(encoder) if let TextEncoder::Table(table) = &**encoder => Some(table),
+            _ => None,
+        }
+    }
+
+    pub fn table_mut(&mut self) -> Option<&mut TokenTable> {
+        match self {
+            Self::Text(encoder) => {
+                if let TextEncoder::Table(table) = &mut **encoder {
+                    Some(table)
+                } else {
+                    None
+                }
+            }
             _ => None,
         }
     }

@@ -3,9 +3,7 @@
 use std::ops::Range;
 
 use half::bf16;
-use half::slice::HalfFloatSliceExt;
 use hedgerow_nn::Matrix;
-use hedgerow_nn::math::{add_scaled, dot};
 use rayon::prelude::*;
 
 use super::backbone::{TextBackbone, TokenTable};
@@ -39,7 +37,7 @@ impl TextEncoder {
     pub fn pooled_width(&self) -> usize {
         match self {
             Self::Pretrained(backbone) => (backbone.layers() + 1) * backbone.width(),
-            Self::Table(table) => table.width(),
+            Self::Table(table) => table.pooled_width(),
             Self::WordVectors(table) => 2 * table.width(),
             Self::Hashes(_) => SKETCH_WIDTH,
         }
@@ -84,7 +82,7 @@ impl TextEncoder {
                         table.embed(ids),
                         if keep_tokens { table.spans(&text.text, ids) } else { Vec::new() },
                     );
-                    features(text, direction(&vectors), TokenValues::Vectors(vectors), spans)
+                    features(text, table.pool(&vectors), TokenValues::Vectors(vectors), spans)
                 })
                 .collect(),
             Self::WordVectors(table) => (texts.par_iter())
@@ -111,17 +109,6 @@ impl TextEncoder {
 
 fn hashed_words(text: &str) -> (Vec<u32>, Vec<Range<u32>>) {
     words(text).map(|word| (word.hash(), word.span.start as u32..word.span.end as u32)).unzip()
-}
-
-/// The sum of `vectors`, at unit length.
-fn direction(vectors: &Matrix<bf16>) -> Vec<f32> {
-    let (mut sum, mut row) = (vec![0.0; vectors.columns()], vec![0.0; vectors.columns()]);
-    for vector in vectors.iter_rows() {
-        vector.convert_to_f32_slice(&mut row);
-        add_scaled(&mut sum, &row, 1.0);
-    }
-    let scale = dot(&sum, &sum).max(f32::MIN_POSITIVE).sqrt().recip();
-    sum.iter().map(|value| value * scale).collect()
 }
 
 fn mean_and_greatest(vectors: &Matrix<bf16>) -> Vec<f32> {

@@ -1,7 +1,9 @@
 //! Recent examples on which a model's calibration is judged.
 
+use bytemuck::cast_slice;
 use half::f16;
 use hedgerow_nn::Matrix;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::neighbours::{Points, Tag};
 
@@ -52,9 +54,19 @@ impl CalibrationSet {
         }
     }
 
-    /// Records that the frozen branches were trained on a row.
-    pub fn mark_seen(&mut self, row: usize) {
-        self.frozen.iter_mut().for_each(|logits| logits.row_mut(row).fill(f16::NAN));
+    /// Whether no frozen branch was trained on a row.
+    pub fn is_unseen(&self, row: usize) -> bool {
+        self.frozen.iter().all(|logits| !logits.row(row)[0].is_nan())
+    }
+
+    /// A hash of all that this holds, which follows the encoder, the branches and the examples.
+    pub fn digest(&self, seed: u64) -> u64 {
+        let Points { codes, tags, targets } = &self.points;
+        let contents: Vec<u64> = tags.iter().map(|tag| tag.content).collect();
+        let points: [&[u8]; 3] =
+            [cast_slice(codes.values()), cast_slice(&contents), cast_slice(targets.values())];
+        let logits = self.frozen.iter().map(|logits| cast_slice(logits.values()));
+        points.into_iter().chain(logits).fold(seed, |hash, bytes| xxh3_64_with_seed(bytes, hash))
     }
 
     pub fn remove_branch(&mut self, branch: usize) {

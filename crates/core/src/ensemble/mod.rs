@@ -8,9 +8,12 @@ mod blend;
 mod calibration;
 mod decision;
 mod familiarity;
+mod history;
 mod saved;
 mod shortcut;
 mod stacker;
+
+use std::sync::Arc;
 
 use hedgerow_nn::Matrix;
 
@@ -18,6 +21,7 @@ pub use self::blend::{Blend, BranchScores, KERNEL, NEAR_SIGNALS};
 pub use self::calibration::CalibrationSet;
 pub use self::decision::Decision;
 pub use self::familiarity::{Familiarity, signs};
+pub use self::history::{Corrections, History, WeightScale};
 pub(crate) use self::saved::EnsembleContext;
 pub use self::shortcut::Shortcut;
 pub use self::stacker::{Stacker, activate};
@@ -34,7 +38,7 @@ const TRUST_IN_TEACHER: f32 = 0.96;
 #[derive(Clone)]
 pub struct Ensemble {
     pub neighbourhood: Neighbourhood,
-    pub branches: Vec<Branch>,
+    pub branches: Arc<[Branch]>,
     pub calibration: CalibrationSet,
     pub blend: Blend,
     /// False while the frozen branches answer alone, which lasts until the model learns.
@@ -43,6 +47,7 @@ pub struct Ensemble {
     pub shortcut: Option<Shortcut>,
     /// The last row number of training. Points with higher ones were taught since.
     pub last_trained_row: u64,
+    pub history: History,
 }
 
 impl Ensemble {
@@ -77,12 +82,14 @@ impl Ensemble {
             let mut stored = nearest.iter().map(|found| self.neighbourhood.look_up(found));
             if let Some((_, taught, _)) =
                 stored.find(|(tag, ..)| tag.content == query.content && tag.row > self.last_trained_row)
+                && !self.history.counted_inputs.contains(&query.content)
             {
                 for (score, taught) in scores.iter_mut().zip(taught).filter(|(_, taught)| !taught.is_nan()) {
                     *score += TRUST_IN_TEACHER * (taught.to_f32() - *score);
                 }
             }
         }
+        self.history.withhold_forgotten(outputs.task, &mut scores);
         self.blend.predictions(outputs, branch_scores, &scores)
     }
 }

@@ -1,6 +1,9 @@
 //! The saved form of an ensemble and its parts.
 
-use super::{Blend, CalibrationSet, Decision, Ensemble, Familiarity, NEAR_SIGNALS, Shortcut, Stacker};
+use super::{
+    Blend, CalibrationSet, Corrections, Decision, Ensemble, Familiarity, History, NEAR_SIGNALS, Shortcut,
+    Stacker, WeightScale,
+};
 use crate::branches::{Branch, BranchContext};
 use crate::data::{Outputs, Result, Task};
 use crate::encode::{Encoder, Encoders};
@@ -26,6 +29,7 @@ impl Ensemble {
             .with("with_neighbours", &self.with_neighbours)
             .with("shortcut", self.shortcut.as_ref().map(Shortcut::save))
             .with("last_trained_row", &self.last_trained_row)
+            .with("history", self.history.save())
     }
 
     pub(crate) fn load(from: Reader, context: &EnsembleContext) -> Result<Self> {
@@ -38,16 +42,22 @@ impl Ensemble {
             known <= outputs.len() && branches.iter().all(|branch| branch.outputs() == known),
             "has a branch with the wrong number of outputs",
         )?;
+        let calibration = CalibrationSet::load(from.part("calibration"), dimensions, outputs.len())?;
+        let history = from.optional("history", |history| History::load(history, context))?;
         let ensemble = Self {
             neighbourhood: Neighbourhood::load(from.part("neighbourhood"), dimensions, outputs.len())?,
-            calibration: CalibrationSet::load(from.part("calibration"), dimensions, outputs.len())?,
+            // Models of format 1 have none.
+            history: history.unwrap_or_else(|| History::new(&calibration, None)),
+            calibration,
             blend: Blend::load(from.part("blend"), outputs, &branches)?,
             with_neighbours: from.get("with_neighbours")?,
             shortcut: from.optional("shortcut", |shortcut| Shortcut::load(shortcut, outputs, &branches))?,
             last_trained_row: from.within("last_trained_row", ..=MAX_COUNT)?,
-            branches,
+            branches: branches.into(),
         };
-        from.ensure(ensemble.calibration.suits(&ensemble.branches), "has the logits of other branches")?;
+        let suits = |rows: &CalibrationSet| rows.suits(&ensemble.branches);
+        let all_suit = suits(&ensemble.calibration) && ensemble.history.pending.iter().all(suits);
+        from.ensure(all_suit, "has the logits of other branches")?;
         Ok(ensemble)
     }
 }
@@ -68,6 +78,71 @@ impl CalibrationSet {
     /// Whether the logits have the shapes that `branches` give.
     pub fn suits(&self, branches: &[Branch]) -> bool {
         self.frozen.iter().map(|logits| logits.columns()).eq(branches.iter().map(Branch::outputs))
+    }
+}
+
+impl History {
+    fn save(&self) -> Record<'_> {
+        Record::new()
+            .with("digest", &self.digest)
+            .with("weight_scale", self.weight_scale.as_ref().map(WeightScale::save))
+            .with("corrections", self.corrections.save())
+            .with("pending", self.pending.as_ref().map(CalibrationSet::save))
+            .with_column("pending_misses", self.pending_misses.iter().copied())
+            .with_column("counted_inputs", self.counted_inputs.iter().copied())
+            .with("forgotten_outputs", &Vec::from_iter(self.forgotten_outputs.iter().copied()))
+            .with("has_forgotten", &self.has_forgotten)
+    }
+
+    fn load(from: Reader, context: &EnsembleContext) -> Result<Self> {
+        let outputs = context.outputs.len();
+        let forgotten: Vec<usize> = from.get("forgotten_outputs")?;
+        from.ensure(forgotten.iter().all(|&output| output < outputs), "has forgotten an unknown output")?;
+        Ok(Self {
+            digest: from.get("digest")?,
+            weight_scale: from.optional("weight_scale", |scale| WeightScale::load(scale, outputs))?,
+            corrections: Corrections::load(from.part("corrections"))?,
+            pending: from
+                .optional("pending", |rows| CalibrationSet::load(rows, context.dimensions, outputs))?,
+            pending_misses: from.column::<u64>("pending_misses", ..)?.into_iter().collect(),
+            counted_inputs: from.column::<u64>("counted_inputs", ..)?.into_iter().collect(),
+            forgotten_outputs: forgotten.into_iter().collect(),
+            has_forgotten: from.get("has_forgotten")?,
+        })
+    }
+}
+
+impl WeightScale {
+    fn save(&self) -> Record<'_> {
+        Record::new().with("mean", &self.mean).with("class_factors", &self.class_factors)
+    }
+
+    fn load(from: Reader, outputs: usize) -> Result<Self> {
+        let class_factors: Vec<f32> = from.list("class_factors", 0..=outputs)?;
+        from.ensure(class_factors.iter().all(|&factor| factor > 0.0), "has a factor that is not positive")?;
+        Ok(Self { mean: from.if_present("mean", |key| from.positive(key))?, class_factors })
+    }
+}
+
+impl Corrections {
+    fn save(&self) -> Record<'_> {
+        Record::new()
+            .with_column("rows", self.factors.keys().copied())
+            .with_column("factors", self.factors.values().copied())
+            .with("last_weighed_row", &self.last_weighed_row)
+    }
+
+    fn load(from: Reader) -> Result<Self> {
+        let rows: Vec<u64> = from.column("rows", ..)?;
+        let factors: Vec<f32> = from.column("factors", rows.len())?;
+        from.ensure(
+            factors.iter().all(|&factor| factor > 0.0 && factor <= 1.0),
+            "has a factor out of range",
+        )?;
+        Ok(Self {
+            factors: rows.into_iter().zip(factors).collect(),
+            last_weighed_row: from.within("last_weighed_row", ..=MAX_COUNT)?,
+        })
     }
 }
 

@@ -61,11 +61,13 @@ impl Shortcut {
         table: &TokenTable,
         texts: &[&str],
     ) -> Vec<Prediction> {
-        let Ensemble { branches, blend, .. } = ensemble;
+        let Ensemble { branches, blend, history, .. } = ensemble;
         let predict = |texts: &[&str]| {
             let TokenScores { logits, signs } = TokenScores::new(outputs, table, branches, texts);
             let familiarities = signs.into_iter().map(|signs| self.familiarity.of(Some(signs)));
-            blend.predictions_given(outputs, &blend.scores_alone(outputs.loss(), &logits), familiarities)
+            let mut scores = blend.scores_alone(outputs.loss(), &logits);
+            history.withhold_forgotten(outputs.task, &mut scores);
+            blend.predictions_given(outputs, &scores, familiarities)
         };
         texts.par_chunks(CHUNK).flat_map_iter(predict).collect()
     }

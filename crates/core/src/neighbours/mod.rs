@@ -19,7 +19,6 @@ use std::sync::Arc;
 use half::f16;
 use hedgerow_nn::Matrix;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
 use self::cell::is_same;
 pub use self::cell::{Cell, Kernel};
@@ -104,24 +103,6 @@ impl Neighbourhood {
     /// Each stored point's tag and target.
     pub fn entries(&self) -> impl Iterator<Item = (&Tag, &[f16])> {
         self.parts().flat_map(Points::entries)
-    }
-
-    /// Adds `points`. One whose input is stored already gives that point its target and row number instead.
-    pub fn add(&mut self, points: &Points, progress: &dyn Progress) -> Result<()> {
-        let rows: FxHashMap<u64, usize> = points.tags.iter().map(|tag| tag.content).zip(0..).collect();
-        let mut is_new = vec![true; points.len()];
-        self.entries().filter_map(|(tag, _)| rows.get(&tag.content)).for_each(|&row| is_new[row] = false);
-        let relabel = |tag: &mut Tag, target: &mut [f16]| {
-            if let Some(&row) = rows.get(&tag.content) {
-                tag.row = points.tags[row].row;
-                target.copy_from_slice(points.targets.row(row));
-            }
-        };
-        self.update(
-            relabel,
-            &points.select(&Vec::from_iter((0..points.len()).filter(|&row| is_new[row]))),
-            progress,
-        )
     }
 
     /// Lets `edit` change the target, weight and row number of each stored point, and refits what that changes.

@@ -75,6 +75,11 @@ impl Points {
         self.tags.iter().zip(self.targets.iter_rows())
     }
 
+    /// Lets `edit` change each point's tag and target.
+    pub fn edit(&mut self, mut edit: impl FnMut(&mut Tag, &mut [f16])) {
+        self.tags.iter_mut().zip(self.targets.iter_rows_mut()).for_each(|(tag, target)| edit(tag, target));
+    }
+
     /// For each point, whether a fit to `stored` without its group could get it right. That fails for a
     /// class that no other group has, and such a point says nothing about how good the fit is.
     pub fn can_be_judged<'a>(

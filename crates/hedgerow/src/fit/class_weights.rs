@@ -5,12 +5,12 @@ use hedgerow_core::data::labels_in;
 use hedgerow_nn::Matrix;
 
 /// Scales the `weights` of the rows of `targets`, which are one-hot, so that each class's total becomes
-/// `wanted(class, totals)`. Within a class the rows keep their ratios.
+/// `wanted(class, totals)`. Within a class the rows keep their ratios. Gives each class's factor.
 pub(crate) fn reweigh_classes<'a>(
     targets: &Matrix<f16>,
     weights: impl IntoIterator<Item = &'a mut f32>,
     wanted: impl Fn(usize, &[f32]) -> f32,
-) {
+) -> Vec<f32> {
     let rows: Vec<(usize, &mut f32)> = targets.iter_rows().flat_map(labels_in).zip(weights).collect();
     // Not zero, as each total is divided by.
     let mut totals = vec![f32::MIN_POSITIVE; targets.columns()];
@@ -21,6 +21,8 @@ pub(crate) fn reweigh_classes<'a>(
     for (class, weight) in rows.into_iter().filter(|(class, _)| wanted[*class] != totals[*class]) {
         *weight = *weight / totals[class] * wanted[class];
     }
+    let factor = |(&total, wanted): (&f32, f32)| if total > f32::MIN_POSITIVE { wanted / total } else { 1.0 };
+    totals.iter().zip(wanted).map(factor).collect()
 }
 
 #[cfg(test)]
@@ -35,7 +37,7 @@ mod tests {
             [1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0].map(f16::from_f32).into(),
         );
         let mut weights = [1.0, 3.0, 0.5, 0.0];
-        reweigh_classes(&targets, &mut weights, |_, _| 8.0);
+        assert_eq!(reweigh_classes(&targets, &mut weights, |_, _| 8.0), [2.0, 16.0, 1.0]);
         assert_eq!(weights, [2.0, 6.0, 8.0, 0.0]);
     }
 }

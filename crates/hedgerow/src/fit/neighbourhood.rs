@@ -32,18 +32,25 @@ fn solve(points: Points, kernel: Kernel, monitor: &Monitor) -> Result<Neighbourh
 }
 
 /// Chooses the kernel again once as many points have been added as it was chosen for, and says
-/// whether it changed. Spread over those points, this costs a constant factor.
-pub(crate) fn tune_if_due(neighbourhood: &mut Neighbourhood, task: Task, monitor: &Monitor) -> Result<bool> {
+/// whether it changed. Spread over those points, this costs a constant factor. Only fair points have a say.
+pub(crate) fn tune_if_due(
+    neighbourhood: &mut Neighbourhood,
+    task: Task,
+    is_fair: impl Fn(&Tag) -> bool,
+    monitor: &Monitor,
+) -> Result<bool> {
     if neighbourhood.until_tuning > 0 {
         return Ok(false);
     }
     neighbourhood.until_tuning = neighbourhood.len();
     // Hashes give a sample that does not depend on the order of the lessons.
-    let mut hashes: Vec<u64> = neighbourhood.entries().map(|(tag, _)| tag.content).collect();
-    let last = *hashes.select_nth_unstable(SAMPLE_ROWS.min(neighbourhood.len()) - 1).1;
+    let mut hashes: Vec<u64> =
+        neighbourhood.entries().filter(|(tag, _)| is_fair(tag)).map(|(tag, _)| tag.content).collect();
+    let Some(place) = SAMPLE_ROWS.min(hashes.len()).checked_sub(1) else { return Ok(false) };
+    let last = *hashes.select_nth_unstable(place).1;
     let mut sample = Points::default();
     for part in neighbourhood.parts() {
-        sample.append(&part.select(&part.rows_where(|tag| tag.content <= last)));
+        sample.append(&part.select(&part.rows_where(|tag| tag.content <= last && is_fair(tag))));
     }
     let kernel = choose_kernel(&sample, task, monitor)?;
     if kernel == neighbourhood.kernel() {

@@ -6,7 +6,8 @@ use hedgerow_core::predictor::Predictor;
 use serde::{Deserialize, Serialize};
 
 use super::Model;
-use crate::{Error, ErrorKind, Kind, Result, Task, Training};
+use super::held_out::evaluate_held_out;
+use crate::{Error, ErrorKind, Evaluation, Kind, Result, Task, Training};
 
 /// What a model takes, what it answers with and how it was made. It serialises as `hedgerow info --json`.
 #[derive(Clone, Debug, Serialize)]
@@ -30,9 +31,16 @@ pub struct Info {
     pub stored_examples: usize,
     /// How many examples it has been taught since training.
     pub taught_examples: u64,
+    /// How many of the stored examples are not known to be a fair sample, such as a reviewer's corrections.
+    pub corrections: usize,
+
+    /// Whether it has learned or forgotten since training, so that the figures in `training` are out of date.
+    pub has_changed: bool,
+    /// If so, its figures now on fair held-out examples, unless it has none to judge by.
+    pub held_out: Option<Evaluation>,
     /// The parts of the blend.
     pub branches: Vec<BranchInfo>,
-    /// How it was trained.
+    /// How it was trained, and its figures then.
     pub training: Training,
 }
 
@@ -84,6 +92,8 @@ impl Info {
                 format!("the model's report of its training cannot be read: {cause}"),
             )
         })?;
+        let (history, taught_examples) = (&ensemble.history, predictor.last_row - ensemble.last_trained_row);
+        let has_changed = taught_examples > 0 || history.has_forgotten;
         Ok(Self {
             format: format::VERSION,
             kind: model.schema.kind,
@@ -98,7 +108,11 @@ impl Info {
                 .map(|(name, examples)| OutputInfo { name: name.clone(), examples })
                 .collect(),
             stored_examples: ensemble.neighbourhood.len(),
-            taught_examples: predictor.last_row - ensemble.last_trained_row,
+            taught_examples,
+            corrections: history.corrections.factors.len(),
+
+            has_changed,
+            held_out: has_changed.then(|| evaluate_held_out(predictor)).flatten(),
             branches: branches.filter(|branch| branch.weight > 0.0).collect(),
             training,
         })

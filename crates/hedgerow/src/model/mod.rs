@@ -1,6 +1,7 @@
 //! A trained model.
 
 mod explain;
+pub(crate) mod held_out;
 mod info;
 mod provenance;
 mod saved;
@@ -14,6 +15,7 @@ use hedgerow_core::encode::Encoder;
 use hedgerow_core::masks::{MaskPredictor, not_for_masks};
 use hedgerow_core::predictor::Predictor;
 
+pub use self::held_out::HeldOutScore;
 pub use self::info::{BranchInfo, Info, OutputInfo};
 pub use self::provenance::{Provenance, RecordedOptions};
 pub use self::segmenter::{MaskInfo, Segmenter};

@@ -6,6 +6,7 @@ use half::f16;
 use hedgerow_core::branches::Branch;
 use hedgerow_core::data::{Outputs, Schema};
 use hedgerow_core::encode::Tokens;
+use hedgerow_core::ensemble::WeightScale;
 use hedgerow_core::neighbours::{FeatureSpace, Points};
 use hedgerow_nn::Matrix;
 
@@ -34,6 +35,8 @@ pub(crate) struct EncodedDataset<'a> {
     pub examples: Vec<&'a Example>,
     /// A tag's `row` is one more than the example's index in the data set, then in the validation set.
     pub points: Points,
+    /// How the points' weights follow from those of the examples.
+    pub weight_scale: WeightScale,
     /// The tokens of the first examples.
     pub tokens: Vec<Tokens>,
     /// How many of the first examples a branch can read. The rest were encoded elsewhere, and only
@@ -69,9 +72,14 @@ impl<'a> EncodedDataset<'a> {
             tag.row = it.index as u64 + 1;
             tag.weight = (f64::from(it.example.weight) / mean_weight) as f32;
         }
+        let mut weight_scale = WeightScale { mean: Some(mean_weight), class_factors: Vec::new() };
         if recipe.balance {
             let even = kept.len() as f32 / outputs.len() as f32;
-            reweigh_classes(&points.targets, points.tags.iter_mut().map(|tag| &mut tag.weight), |_, _| even);
+            weight_scale.class_factors = reweigh_classes(
+                &points.targets,
+                points.tags.iter_mut().map(|tag| &mut tag.weight),
+                |_, _| even,
+            );
         }
         if schema.kind == Kind::Image {
             groups::join_copies(&mut points);
@@ -84,6 +92,7 @@ impl<'a> EncodedDataset<'a> {
             space,
             examples,
             points,
+            weight_scale,
             tokens,
             with_inputs: kept.len(),
             forward,

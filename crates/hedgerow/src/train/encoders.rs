@@ -1,9 +1,11 @@
 //! Opens the encoders of a recipe, and chooses among them.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
 use hedgerow_core::branches::plain_texts;
+use hedgerow_core::encode::backbone::TokenTable;
 use hedgerow_core::encode::ngrams::Vocabulary;
 use hedgerow_core::encode::picture::Pixels;
 use hedgerow_core::encode::{Encoder, Pair, SeriesEncoder, TextEncoder, WordTable, images, series};
@@ -24,6 +26,8 @@ const LARGER_SHARE: f32 = 0.25;
 /// A trial has at most this many examples, and this share of those that the larger encoder can afford.
 const TRIAL_ROWS: usize = 1024;
 const TRIAL_SHARE: f64 = 0.1;
+/// Where the order of words matters, it shows on this many texts, which cost the fast preset next to nothing.
+const POOLING_TRIAL_ROWS: usize = 256;
 
 /// The encoders of one training.
 #[derive(Clone)]
@@ -61,7 +65,7 @@ impl Encoders {
         monitor: &Monitor,
     ) -> Result<()> {
         let Some(larger) = self.tunable.clone().filter(|it| !Arc::ptr_eq(it, &self.frozen)) else {
-            return Ok(());
+            return self.choose_pooling(dataset, usable, recipe, monitor);
         };
         let inputs: Vec<&Input> = usable.iter().map(|it| &it.example.input).collect();
         let deadline =
@@ -73,32 +77,86 @@ impl Encoders {
         let sample = &inputs[..inputs.len().min(TRIAL_ROWS).min((TRIAL_SHARE * affordable).ceil() as usize)];
         let pair = Arc::new(Encoder::Pair(Pair { smaller: self.frozen.clone(), larger: larger.clone() }));
         monitor.stage("Choosing the encoders", sample.len());
+        // The pair's features are the smaller's and then the larger's, so one pass serves all three.
+        let trial = Trial::new(&pair, dataset, &usable[..sample.len()], recipe, monitor)?;
+        let (own, all) = (self.frozen.pooled_width(), pair.pooled_width());
+        let mut least = f64::INFINITY;
+        for (candidate, columns) in [(self.frozen.clone(), 0..own), (larger, own..all), (pair, 0..all)] {
+            let error = trial.error(&candidate, columns, candidate.emphasis());
+            if error < least {
+                (least, self.frozen) = (error, candidate);
+            }
+        }
+        monitor.advance(0)
+    }
+
+    /// Lets a token table describe how texts open, if the neighbourhood does better so on the first of `usable`.
+    fn choose_pooling(
+        &mut self,
+        dataset: &Dataset,
+        usable: &[Usable],
+        recipe: &Recipe,
+        monitor: &Monitor,
+    ) -> Result<()> {
+        let Some(table) = self.table_mut() else { return Ok(()) };
+        table.pool_opening(true);
+        let (mean, all) = (table.width(), table.pooled_width());
+        let sample = &usable[..usable.len().min(POOLING_TRIAL_ROWS)];
+        let trial = Trial::new(&self.frozen, dataset, sample, recipe, &monitor.quietly())?;
+        let helps = trial.error(&self.frozen, 0..all, self.frozen.emphasis())
+            < trial.error(&self.frozen, 0..mean, None);
+        self.table_mut().expect("the trial has let go of the table").pool_opening(helps);
+        monitor.advance(0)
+    }
+
+    fn table_mut(&mut self) -> Option<&mut TokenTable> {
+        Arc::get_mut(&mut self.frozen)?.table_mut()
+    }
+}
+
+/// A sample that is encoded once, to compare parts of its pooled features.
+struct Trial<'a> {
+    dataset: &'a Dataset,
+    recipe: &'a Recipe,
+    monitor: Monitor,
+    kept: Vec<&'a Usable<'a>>,
+    pooled: Vec<Vec<f32>>,
+}
+
+impl<'a> Trial<'a> {
+    fn new(
+        encoder: &Encoder,
+        dataset: &'a Dataset,
+        sample: &'a [Usable<'a>],
+        recipe: &'a Recipe,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let inputs: Vec<&Input> = sample.iter().map(|it| &it.example.input).collect();
         let (mut kept, mut pooled) = (Vec::new(), Vec::new());
-        for batch in pair.batches(sample) {
-            let encoded = usable[batch.clone()].iter().zip(pair.encode(&sample[batch.clone()], false));
+        for batch in encoder.batches(&inputs) {
+            let encoded = sample[batch.clone()].iter().zip(encoder.encode(&inputs[batch.clone()], false));
             for (example, features) in encoded.filter_map(|(example, it)| Some((example, it.ok()?))) {
                 kept.push(example);
                 pooled.push(features.pooled);
             }
             monitor.advance(batch.len())?;
         }
-        // The pair's features are the smaller's and then the larger's, so one pass serves all three.
-        let Some(all) = pooled.first().map(Vec::len) else { return Ok(()) };
-        let own = self.frozen.emphasis().map_or(0, |emphasis| emphasis.len());
-        let mut least = f64::INFINITY;
-        for (candidate, columns) in [(self.frozen.clone(), 0..own), (larger, own..all), (pair, 0..all)] {
-            let features = Matrix::from_rows(columns.len(), pooled.iter().map(|row| &row[columns.clone()]));
-            let space = FeatureSpace::fit(&features, candidate.emphasis());
-            let encoders = Self { frozen: candidate.clone(), ..self.clone() };
-            let encoded = Encoded { encoders, points: space.place(features), space, tokens: Vec::new() };
-            // A sample may lack what the whole set has, such as one of the ratings.
-            let error = EncodedDataset::new(&dataset.schema, &kept, encoded, recipe, monitor.quietly())
-                .and_then(|trial| least_error(&trial.points, trial.outputs.task, &trial.monitor));
-            if let Some(error) = error.ok().filter(|&error| error < least) {
-                (least, self.frozen) = (error, candidate);
-            }
+        Ok(Self { dataset, recipe, monitor: monitor.quietly(), kept, pooled })
+    }
+
+    /// The neighbourhood's leave-out error on these `columns`, or infinity if the sample cannot tell.
+    fn error(&self, encoder: &Arc<Encoder>, columns: Range<usize>, emphasis: Option<Vec<f32>>) -> f64 {
+        if self.kept.is_empty() {
+            return f64::INFINITY;
         }
-        monitor.advance(0)
+        let features = Matrix::from_rows(columns.len(), self.pooled.iter().map(|row| &row[columns.clone()]));
+        let space = FeatureSpace::fit(&features, emphasis);
+        let encoders = Encoders { frozen: encoder.clone(), tunable: None, revisions: Vec::new() };
+        let encoded = Encoded { encoders, points: space.place(features), space, tokens: Vec::new() };
+        // A sample may lack what the whole set has, such as one of the ratings.
+        EncodedDataset::new(&self.dataset.schema, &self.kept, encoded, self.recipe, self.monitor.clone())
+            .and_then(|trial| least_error(&trial.points, trial.outputs.task, &trial.monitor))
+            .unwrap_or(f64::INFINITY)
     }
 }
 

@@ -1,7 +1,7 @@
 //! One fit of an [`Ensemble`] to some rows of an encoded data set.
 
 use hedgerow_core::branches::plain_texts;
-use hedgerow_core::ensemble::{Blend, BranchScores, CalibrationSet, Ensemble, Shortcut};
+use hedgerow_core::ensemble::{Blend, BranchScores, CalibrationSet, Ensemble, History, Shortcut};
 use hedgerow_core::neighbours::{Neighbourhood, Points, Responses};
 use hedgerow_nn::Matrix;
 
@@ -72,7 +72,8 @@ pub(crate) fn fit(
     let mut ensemble = Ensemble {
         neighbourhood,
         calibration: calibration_set(data, recipe, &split, &trained),
-        branches: Vec::new(),
+        branches: Default::default(),
+        history: History::default(),
         blend: Blend::default(),
         with_neighbours: role == NeighbourhoodRole::Stacked,
         shortcut,
@@ -102,13 +103,18 @@ pub(crate) fn fit(
 
     if first_rows.len() < rows.len() {
         let later = rows.iter().copied().filter(|row| first_rows.binary_search(row).is_err());
-        ensemble.neighbourhood.add(&data.points.select(&Vec::from_iter(later.take(capacity))), monitor)?;
+        ensemble.neighbourhood.update(
+            |_, _| (),
+            &data.points.select(&Vec::from_iter(later.take(capacity))),
+            monitor,
+        )?;
         let responses = ensemble.calibration_responses();
         calibrate(&mut ensemble, outputs, &responses);
     }
     ensemble.neighbourhood.release();
-    let curves;
-    (ensemble.branches, curves) = trained.into_iter().map(|trained| (trained.branch, trained.curve)).unzip();
+    let (branches, curves): (Vec<_>, _) =
+        trained.into_iter().map(|trained| (trained.branch, trained.curve)).unzip();
+    ensemble.branches = branches.into();
     Ok(Fit { ensemble, curves, validation, validated_by })
 }
 

@@ -17,7 +17,7 @@ mod split;
 #[cfg(test)]
 mod tests;
 
-use hedgerow_core::ensemble::Ensemble;
+use hedgerow_core::ensemble::{Ensemble, History};
 use hedgerow_core::predictor::Predictor;
 
 pub use self::crossval::{CrossValidation, Spread, crossval};
@@ -94,11 +94,12 @@ fn train_encoded(
         provenance: Some(Provenance::new(options, data.encoders.revisions.clone(), data.data_hash)),
     };
     let validation = data.by_index(fit.validation);
+    let history = History::new(&fit.ensemble.calibration, Some(data.weight_scale));
     let predictor = Predictor {
         outputs: data.outputs,
         encoder: data.encoders.frozen,
-        space: data.space,
-        ensemble: Ensemble { last_trained_row: last_row, ..fit.ensemble },
+        space: data.space.into(),
+        ensemble: Ensemble { last_trained_row: last_row, history, ..fit.ensemble },
         report: report(&training),
         last_row,
         changes_since_calibration: 0,

@@ -3,9 +3,11 @@
 
 mod adapting;
 mod leaks;
+mod lessons;
 mod made_up;
 mod options;
 mod presets;
+mod sequences;
 
 use hedgerow::{ErrorKind, Input, Kind, Method, Model, Monitor, Preset, Series, Target, Task};
 use hedgerow_nn::Matrix;

@@ -87,12 +87,13 @@ class Estimator(_sklearn.BaseEstimator):
         """Teaches the model more examples and corrections, or trains it if there is none yet.
 
         The encoder and the networks stay as the first call left them, so give that call plenty of data.
-        An input that the model has stored already gets the new target.
+        Afterwards `learned_` says what changed, as `hedgerow learn --json` does, with the score before and after.
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
         with self._learning() as job:
-            self._model.learn(self._checked(self._reader().labelled(X, y, sample_weight)), job)
+            learned = self._model.learn(self._checked(self._reader().labelled(X, y, sample_weight)), job)
+        self.learned_: dict[str, Any] = json.loads(learned)
         return self
 
     def forget(self, X: Any) -> int:

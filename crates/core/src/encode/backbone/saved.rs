@@ -77,6 +77,7 @@ impl TokenTable {
             .with("tokenizer", self.tokenizer.save())
             .with("codes", &self.codes)
             .with("steps", &self.steps)
+            .with("opening_width", &self.opening_width)
     }
 
     pub fn load(from: Reader) -> Result<Self> {
@@ -85,6 +86,7 @@ impl TokenTable {
             tokenizer: Tokenizer::load(from.part("tokenizer"))?,
             codes: from.matrix("codes", .., 1..)?,
             steps: from.matrix("steps", .., 1)?,
+            opening_width: from.get::<Option<_>>("opening_width")?.unwrap_or(0),
             idle: Default::default(),
         };
         table.checked().map_err(|cause| unusable(&from, cause))

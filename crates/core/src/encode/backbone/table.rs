@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use half::bf16;
+use half::slice::HalfFloatSliceExt;
 use hedgerow_nn::math::{add_scaled, dot, round};
 use hedgerow_nn::{Matrix, vectorised};
 use rayon::prelude::*;
@@ -16,6 +17,12 @@ use crate::Result;
 const ZERO: f32 = 7.5;
 /// The step that rounds a normal distribution to sixteen levels with the least error, in deviations.
 const STEP: f32 = 0.335;
+/// So much of each token's vector describes a text's opening. More adds little, and would need a projection.
+const OPENING_WIDTH: usize = 128;
+/// In the opening, each token counts this much of the one before it.
+const OPENING_DECAY: f32 = 0.6;
+/// The opening's share of the squared distance between two texts.
+const OPENING_SHARE: f32 = 0.2;
 
 /// A vector for each token, whatever its context.
 pub struct TokenTable {
@@ -25,6 +32,8 @@ pub struct TokenTable {
     pub(super) codes: Matrix<u8>,
     /// The size of a level in each row.
     pub(super) steps: Matrix,
+    /// How many of a text's pooled features describe its opening.
+    pub(super) opening_width: usize,
     /// As many as threads have needed at once.
     pub(super) idle: Mutex<Vec<RecentWords>>,
 }
@@ -54,7 +63,8 @@ impl TokenTable {
         steps: Matrix,
     ) -> Result<Self, &'static str> {
         let name = format!("the tokens of {backbone}");
-        Self { name, tokenizer, codes, steps, idle: Mutex::default() }.checked()
+
+        Self { name, tokenizer, codes, steps, opening_width: 0, idle: Mutex::default() }.checked()
     }
 
     /// The codes and steps for a table. Networks are trained on the rounded values, and so lose next to nothing.
@@ -85,6 +95,9 @@ impl TokenTable {
     pub(super) fn checked(self) -> Result<Self, &'static str> {
         if self.tokenizer.vocabulary().max(1) > self.len() || self.steps.values().len() != self.len() {
             return Err("the tokeniser has more tokens than there are embeddings");
+        }
+        if self.opening_width > self.width() {
+            return Err("the opening of a text is wider than its tokens");
         }
         Ok(self)
     }
@@ -131,6 +144,46 @@ impl TokenTable {
 
     pub fn spelling(&self, id: u32) -> String {
         self.tokenizer.spelling(id)
+    }
+
+    /// Sets whether the pooled features describe how a text opens.
+    ///
+    /// A mean loses the order of the words, and in questions or commands the first ones decide. That matters once
+    /// a model learns, as only the neighbourhood over these features takes in lessons.
+    pub fn pool_opening(&mut self, is_pooled: bool) {
+        self.opening_width = if is_pooled { OPENING_WIDTH.min(self.width()) } else { 0 };
+    }
+
+    /// A text's pooled features: the mean of its token `vectors`, and perhaps a mean that favours the first few.
+    pub fn pool(&self, vectors: &Matrix<bf16>) -> Vec<f32> {
+        let (mut pooled, mut row) = (vec![0.0; self.pooled_width()], vec![0.0; self.width()]);
+        let (mean, opening) = pooled.split_at_mut(self.width());
+        let mut weight = 1.0;
+        for vector in vectors.iter_rows() {
+            vector.convert_to_f32_slice(&mut row);
+            add_scaled(mean, &row, 1.0);
+            if weight > f32::EPSILON {
+                add_scaled(opening, &row[..self.opening_width], weight);
+                weight *= OPENING_DECAY;
+            }
+        }
+        for part in [mean, opening] {
+            let scale = dot(part, part).max(f32::MIN_POSITIVE).sqrt().recip();
+            part.iter_mut().for_each(|value| *value *= scale);
+        }
+        pooled
+    }
+
+    pub fn pooled_width(&self) -> usize {
+        self.width() + self.opening_width
+    }
+
+    /// How much each pooled feature counts in a distance, unless all count alike.
+    pub fn emphasis(&self) -> Option<Vec<f32>> {
+        let part = |share: f32, width: usize| std::iter::repeat_n((share / width as f32).sqrt(), width);
+        (self.opening_width > 0).then(|| {
+            part(1.0 - OPENING_SHARE, self.width()).chain(part(OPENING_SHARE, self.opening_width)).collect()
+        })
     }
 
     /// A row for each of `ids`.

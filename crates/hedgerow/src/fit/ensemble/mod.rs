@@ -34,6 +34,23 @@ pub(crate) fn calibrate(ensemble: &mut Ensemble, outputs: &Outputs, responses: &
     ensemble.blend = fit_blend(outputs, neighbourhood, &scores, *with_neighbours);
 }
 
+/// The negative log likelihood of the calibration set under the ensemble's blend, up to a constant.
+pub(crate) fn calibration_loss(ensemble: &Ensemble, outputs: &Outputs, responses: &Responses) -> f64 {
+    let Ensemble { neighbourhood, calibration, blend, .. } = ensemble;
+    let (points, loss) = (&calibration.points, outputs.loss());
+    let scores = blend.scores(loss, &BranchScores { points, responses, frozen: &calibration.frozen() });
+    let weights = row_weights(outputs.task, points, neighbourhood);
+    let (mut total, mut count) = (0.0, 0.0);
+    for ((scores, targets), weight) in scores.iter_rows().zip(points.targets.iter_rows()).zip(weights) {
+        for (&score, target) in scores.iter().zip(targets).filter(|(_, target)| !target.is_nan()) {
+            total += f64::from(weight * newton::misfit(loss, score, target.to_f32()));
+            count += f64::from(weight);
+        }
+    }
+    // Ratings are taken to have normal errors, of the variance that fits them best.
+    if loss == Loss::Squared { 0.5 * count * total.max(f64::MIN_POSITIVE).ln() } else { total }
+}
+
 /// Fits to the rows of a calibration set. Unless `with_neighbours`, the frozen branches answer alone.
 pub(crate) fn fit_blend(
     outputs: &Outputs,

@@ -24,6 +24,17 @@ pub(super) struct WeightPrior {
     pub signed: bool,
 }
 
+/// The loss of one probability or rating.
+#[inline]
+pub(super) fn misfit(loss: Loss, output: f32, target: f32) -> f32 {
+    let surprise = |share: f32, chance: f32| if share > 0.0 { -share * chance.max(1e-12).ln() } else { 0.0 };
+    match loss {
+        Loss::CrossEntropy => surprise(target, output),
+        Loss::Binary => surprise(target, output) + surprise(1.0 - target, 1.0 - output),
+        Loss::Squared => 0.5 * (output - target).powi(2),
+    }
+}
+
 impl Problem<'_> {
     /// The most probable weights.
     pub fn solve(&self, priors: &[WeightPrior]) -> Vec<f32> {
@@ -60,19 +71,10 @@ impl Problem<'_> {
     }
 
     fn cost(&self, weights: &[f32], outputs: &[f32], priors: &[WeightPrior]) -> f64 {
-        let surprise =
-            |share: f32, chance: f32| if share > 0.0 { -share * chance.max(1e-12).ln() } else { 0.0 };
-        let misfit =
-            outputs.iter().zip(self.targets).zip(self.importance).map(|((&output, &target), importance)| {
-                f64::from(
-                    importance
-                        * match self.loss {
-                            Loss::CrossEntropy => surprise(target, output),
-                            Loss::Binary => surprise(target, output) + surprise(1.0 - target, 1.0 - output),
-                            Loss::Squared => 0.5 * (output - target).powi(2),
-                        },
-                )
-            });
+        let values = outputs.iter().zip(self.targets).zip(self.importance);
+        let misfit = values.map(|((&output, &target), importance)| {
+            f64::from(importance * misfit(self.loss, output, target))
+        });
         let doubt = weights.iter().zip(priors).filter(|(_, prior)| prior.spread > 0.0);
         misfit.chain(doubt.map(|(weight, b)| 0.5 * f64::from((weight - b.mean) / b.spread).powi(2))).sum()
     }

@@ -1,0 +1,110 @@
+//! Tells a correction of a known example from one more count of an input whose outcome varies.
+//!
+//! A text that comes again with another label was labelled wrongly. A row of categories that comes again with
+//! another outcome is another customer. Nothing in the row says which it is, but the rest of the data does.
+
+use half::f16;
+use hedgerow_core::neighbours::{Neighbourhood, Points, Tag};
+use rustc_hash::FxHashMap;
+
+/// An input with no more rows than this is rare, and its rows could be copies of one example.
+const RARE: usize = 3;
+/// Outcomes vary if this share of the rows belong to inputs with mixed outcomes. Slips in labelling are rarer.
+const MIXED_SHARE: f32 = 0.02;
+/// Fewer such rows could be slips, however small the data.
+const MIXED_ROWS: usize = 6;
+/// A lesson of no more rows than this is taken to be about those very examples.
+const HAND_PICKED: usize = 10;
+
+/// What the rows of a lesson mean for a model.
+#[derive(Default)]
+pub(super) struct Repeats {
+    /// The rows that are stored beside any others of their input.
+    pub counts: Vec<usize>,
+    /// A row for each other input, whose target is the answer for that input from now on.
+    pub examples: Vec<SingleExample>,
+}
+
+/// An input that has one right target.
+pub(super) struct SingleExample {
+    pub row: usize,
+    /// The target, joined from all rows of the input, which may each have some of the ratings.
+    pub target: Vec<f16>,
+    pub is_stored: bool,
+}
+
+impl Repeats {
+    pub fn find(neighbourhood: &Neighbourhood, lesson: &Points) -> Self {
+        let (stored, taught) = (tally(neighbourhood.entries()), tally(lesson.entries()));
+        let varies = |test: fn(&Rows) -> bool| outcomes_vary(&stored, test) || outcomes_vary(&taught, test);
+        let (any_vary, rare_vary) = (varies(|_| true), varies(|rows| rows.count <= RARE));
+        let are_counts = |content: u64| {
+            let (new, old) = (&taught[&content], stored.get(&content));
+            let old_count = old.map_or(0, |old| old.count);
+            let contradicts_one =
+                old.is_some_and(|old| old.count == 1 && differ(old.first_target, new.first_target));
+            if new.is_mixed {
+                true
+            } else if contradicts_one && lesson.len() <= HAND_PICKED {
+                false
+            } else if old_count + new.count <= RARE {
+                rare_vary
+            } else {
+                any_vary || old.is_some_and(|old| old.is_mixed)
+            }
+        };
+
+        let mut repeats = Self::default();
+        let mut places = FxHashMap::default();
+        for (row, (tag, target)) in lesson.entries().enumerate() {
+            if are_counts(tag.content) {
+                repeats.counts.push(row);
+                continue;
+            }
+            let place = *places.entry(tag.content).or_insert_with(|| {
+                let is_stored = stored.contains_key(&tag.content);
+                repeats.examples.push(SingleExample { row, target: target.to_vec(), is_stored });
+                repeats.examples.len() - 1
+            });
+            overwrite(&mut repeats.examples[place].target, target);
+        }
+        repeats
+    }
+}
+
+/// Writes `new` over `target`, but for the ratings that `new` lacks.
+pub(super) fn overwrite(target: &mut [f16], new: &[f16]) {
+    target.iter_mut().zip(new).filter(|(_, new)| !new.is_nan()).for_each(|(old, new)| *old = *new);
+}
+
+/// Whether two targets disagree where both have a value. The `new` one may have classes that `old` had not.
+pub(super) fn differ(old: &[f16], new: &[f16]) -> bool {
+    let old = old.iter().chain(std::iter::repeat(&f16::ZERO));
+    old.zip(new).any(|(old, new)| old != new && !old.is_nan() && !new.is_nan())
+}
+
+/// The rows of one input.
+struct Rows<'a> {
+    count: usize,
+    first_target: &'a [f16],
+    is_mixed: bool,
+}
+
+fn tally<'a>(entries: impl Iterator<Item = (&'a Tag, &'a [f16])>) -> FxHashMap<u64, Rows<'a>> {
+    let mut inputs = FxHashMap::default();
+    for (tag, target) in entries {
+        let rows =
+            inputs.entry(tag.content).or_insert(Rows { count: 0, first_target: target, is_mixed: false });
+        rows.is_mixed |= rows.count > 0 && differ(rows.first_target, target);
+        rows.count += 1;
+    }
+    inputs
+}
+
+/// Whether the inputs that pass `test` and have mixed outcomes are too many to be slips.
+fn outcomes_vary(inputs: &FxHashMap<u64, Rows>, test: fn(&Rows) -> bool) -> bool {
+    let all: usize = inputs.values().map(|rows| rows.count).sum();
+    let mixed: usize =
+        inputs.values().filter(|rows| rows.is_mixed && test(rows)).map(|rows| rows.count).sum();
+    mixed >= MIXED_ROWS && mixed as f32 >= MIXED_SHARE * all as f32
+}
