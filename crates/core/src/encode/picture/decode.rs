@@ -12,6 +12,8 @@ use crate::{Error, Image, Result};
 
 /// Above the 200 megapixels of the largest phone cameras.
 const MOST_PIXELS: u64 = 250_000_000;
+/// libpng's limit. Scaling takes some fifty bytes for each pixel along a side, however short the other is.
+const LONGEST_SIDE: u32 = 1_000_000;
 /// Four channels of 16 bits at that size.
 const MOST_BYTES: u64 = 8 * MOST_PIXELS;
 
@@ -25,12 +27,25 @@ pub fn decode(image: &Image) -> Result<DynamicImage> {
             read(BufReader::with_capacity(1 << 16, file)).map_err(|error| error.in_file(path))?
         }
         Image::Bytes(bytes) => read(Cursor::new(bytes))?,
-        Image::Pixels(picture) => DynamicImage::clone(picture),
+        Image::Pixels(picture) => {
+            check_sides(picture.width(), picture.height())?;
+            DynamicImage::clone(picture)
+        }
     };
     if picture.width() == 0 || picture.height() == 0 {
         return Err(Error::data("the picture has no pixels"));
     }
     Ok(picture)
+}
+
+fn check_sides(width: u32, height: u32) -> Result<()> {
+    if width.max(height) > LONGEST_SIDE {
+        return Err(Error::data(format!(
+            "{width} x {height} pixels is over the limit of {LONGEST_SIDE} along a side"
+        ))
+        .with_help("scale the picture down, or cut it into tiles"));
+    }
+    Ok(())
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {
@@ -63,6 +78,7 @@ fn read(mut source: impl BufRead + Seek) -> Result<DynamicImage> {
         return Err(Error::data(format!("{width} x {height} pixels is over the limit of {limit} million"))
             .with_help("scale the picture down, or cut it into tiles"));
     }
+    check_sides(width, height)?;
     let orientation = decoder.orientation().map_err(damaged)?;
     let mut picture = if format == ImageFormat::Jpeg {
         let coloured = decoder.color_type().has_color();
@@ -145,6 +161,14 @@ mod tests {
                 assert!(from_bytes(cut).is_err(), "{format:?}, {twentieths}");
             }
         }
+    }
+
+    #[test]
+    fn a_thin_picture_is_refused_by_its_header_or_by_its_pixels() {
+        let message = from_bytes(b"P5 60000000 1 255 ").unwrap_err().to_string();
+        assert_eq!(message, "60000000 x 1 pixels is over the limit of 1000000 along a side");
+        let tall = |height| decode(&Image::Pixels(DynamicImage::new_luma8(1, height).into()));
+        assert!(tall(LONGEST_SIDE).is_ok() && tall(LONGEST_SIDE + 1).is_err());
     }
 
     #[test]
