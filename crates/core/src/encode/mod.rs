@@ -2,6 +2,7 @@
 
 pub mod backbone;
 mod encoder;
+mod excerpts;
 mod features;
 mod saved;
 

@@ -7,6 +7,7 @@ use hedgerow_nn::Matrix;
 use rayon::prelude::*;
 
 use super::backbone::{TextBackbone, TokenTable};
+use super::excerpts::excerpts;
 use super::ngrams::{Vocabulary, words};
 use super::word_table::WordTable;
 use super::{Features, Layout, TokenValues, Tokens};
@@ -79,8 +80,8 @@ impl TextEncoder {
                     let tokenised = table.tokenise(&[&text.text]);
                     let ids = tokenised.text(0);
                     let (vectors, spans) = (
-                        table.embed(ids),
-                        if keep_tokens { table.spans(&text.text, ids) } else { Vec::new() },
+                        table.embed(&excerpts(ids.to_vec())),
+                        if keep_tokens { excerpts(table.spans(&text.text, ids)) } else { Vec::new() },
                     );
                     features(text, table.pool(&vectors), TokenValues::Vectors(vectors), spans)
                 })
@@ -108,7 +109,8 @@ impl TextEncoder {
 }
 
 fn hashed_words(text: &str) -> (Vec<u32>, Vec<Range<u32>>) {
-    words(text).map(|word| (word.hash(), word.span.start as u32..word.span.end as u32)).unzip()
+    let all = words(text).map(|word| (word.hash(), word.span.start as u32..word.span.end as u32));
+    excerpts(all.collect()).into_iter().unzip()
 }
 
 fn mean_and_greatest(vectors: &Matrix<bf16>) -> Vec<f32> {
@@ -121,4 +123,20 @@ fn mean_and_greatest(vectors: &Matrix<bf16>) -> Vec<f32> {
         }
     }
     pooled
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::branches::network::token_count;
+
+    #[test]
+    fn the_tokens_of_a_very_long_text_are_bounded_and_keep_their_places() {
+        let text = Text { text: "one two. ".repeat(30_000) + "end", parse: None };
+        let encoder = TextEncoder::Hashes(Vocabulary::of_sample(&["one"]));
+        let tokens = encoder.encode(&[&text], true).remove(0).tokens.unwrap();
+        let Layout::Text { spans, .. } = &tokens.layout else { panic!("not the layout of a text") };
+        assert_eq!((token_count(&tokens), spans.len()), (32_768, 32_768));
+        assert_eq!(spans.last(), Some(&(270_000..270_003)));
+    }
 }

@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use super::tokenizer::Tokenizer;
 use crate::Result;
 use crate::progress::{Progress, to_the_end};
+use crate::encode::excerpts::excerpts;
 
 /// A pretrained text encoder with its tokeniser.
 pub struct TextBackbone {
@@ -67,16 +68,16 @@ impl TextBackbone {
         self.transformer.layers()
     }
 
-    /// The tokens of a text, without the special ones, and the bytes that each came from.
+    /// The [`Self::ids`] of a text, and the bytes that each came from.
     pub fn tokenize(&self, text: &str) -> (Vec<u32>, Vec<Range<u32>>) {
         let ids = self.tokenizer.ids(text);
         let spans = self.tokenizer.spans(text, &ids);
-        (ids, spans)
+        (excerpts(ids), excerpts(spans))
     }
 
-    /// The tokens of a text, without the special ones.
+    /// The tokens of a text, without the special ones. A very long text gives excerpts.
     pub fn ids(&self, text: &str) -> Vec<u32> {
-        self.tokenizer.ids(text)
+        excerpts(self.tokenizer.ids(text))
     }
 
     /// The rows of the input embedding table for these tokens.
@@ -114,12 +115,12 @@ impl TextBackbone {
 
     /// How many tokens a text has, with the special ones of one window.
     pub fn tokens(&self, text: &str) -> usize {
-        self.tokenizer.ids(text).len() + self.specials()
+        self.ids(text).len() + self.specials()
     }
 
     /// What the transformer reads for each window of a text, or for `most` of them that are evenly spread.
     pub fn embed_windows(&self, text: &str, most: usize) -> Vec<Matrix> {
-        let ids = self.tokenizer.ids(text);
+        let ids = self.ids(text);
         let all = Vec::from_iter(windows(&ids, self.positions.rows() - self.specials()));
         let count = all.len().min(most);
         let embed = |place: usize| {
@@ -144,8 +145,7 @@ impl TextBackbone {
         progress: &dyn Progress,
     ) -> Result<Vec<EncodedText>> {
         let tokenize = |text: &&str| {
-            let (ids, spans) =
-                if keep_tokens { self.tokenize(text) } else { (self.tokenizer.ids(text), vec![]) };
+            let (ids, spans) = if keep_tokens { self.tokenize(text) } else { (self.ids(text), vec![]) };
             EncodedText { ids, spans, ..Default::default() }
         };
         let mut texts: Vec<_> = texts.par_iter().map(tokenize).collect();
