@@ -129,6 +129,11 @@ impl Outputs {
         self.names.len()
     }
 
+    /// How many inputs to answer at once, so that each table of their scores takes at most 8 MB.
+    pub fn batch_rows(&self) -> usize {
+        (1usize << 21).div_ceil(self.len())
+    }
+
     /// What training minimises for the task.
     pub fn loss(&self) -> Loss {
         match self.task {

@@ -134,7 +134,8 @@ mod tests {
     fn the_tokens_of_a_very_long_text_are_bounded_and_keep_their_places() {
         let text = Text { text: "one two. ".repeat(30_000) + "end", parse: None };
         let encoder = TextEncoder::Hashes(Vocabulary::of_sample(&["one"]));
-        let tokens = encoder.encode(&[&text], true).remove(0).tokens.unwrap();
+        let tokens =
+            encoder.encode(&[&text], true, &crate::progress::Unwatched).unwrap().remove(0).tokens.unwrap();
         let Layout::Text { spans, .. } = &tokens.layout else { panic!("not the layout of a text") };
         assert_eq!((token_count(&tokens), spans.len()), (32_768, 32_768));
         assert_eq!(spans.last(), Some(&(270_000..270_003)));

@@ -69,8 +69,13 @@ impl Ensemble {
 
     /// The predictions for `points`, given the frozen branches' logits for them.
     pub fn predict(&self, outputs: &Outputs, points: &Points, frozen: &[Matrix]) -> Vec<Prediction> {
-        let responses = self.neighbourhood.respond(points);
-        self.decide(outputs, &BranchScores { points, responses: &responses, frozen })
+        let predict = |rows: &[usize]| {
+            let points = points.select(rows);
+            let frozen = Vec::from_iter(frozen.iter().map(|logits| logits.select(rows)));
+            let responses = self.neighbourhood.respond(&points);
+            self.decide(outputs, &BranchScores { points: &points, responses: &responses, frozen: &frozen })
+        };
+        Vec::from_iter(0..points.len()).chunks(outputs.batch_rows()).flat_map(predict).collect()
     }
 
     /// The predictions that `branch_scores` amount to.
@@ -80,7 +85,7 @@ impl Ensemble {
         for (scores, (query, nearest)) in scores.iter_rows_mut().zip(queries) {
             // A correction must hold even where all its neighbours and the frozen branches disagree.
             let mut stored = nearest.iter().map(|found| self.neighbourhood.look_up(found));
-            if let Some((_, taught, _)) =
+            if let Some((_, taught)) =
                 stored.find(|(tag, ..)| tag.content == query.content && tag.row > self.last_trained_row)
                 && !self.history.counted_inputs.contains(&query.content)
             {

@@ -65,8 +65,9 @@ pub(super) fn weightiest(probe: &Probe, nearest: &[Hit]) -> Vec<Neighbour> {
     let (ensemble, outputs) = (&probe.predictor.ensemble, &probe.predictor.outputs);
     let weights = ensemble.blend.weights(ensemble.branches.len());
     let neighbour = |found: &Hit| {
-        let (tag, target, coefficients) = ensemble.neighbourhood.look_up(found);
-        let readout = ensemble.neighbourhood.kernel().at(found.distance) * coefficients[probe.output];
+        let (tag, target) = ensemble.neighbourhood.look_up(found);
+        let readout = ensemble.neighbourhood.kernel().at(found.distance)
+            * ensemble.neighbourhood.coefficient(found, probe.output);
         let vote = found.share * target[probe.output].to_f32();
         Neighbour {
             row: tag.row,

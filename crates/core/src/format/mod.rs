@@ -44,7 +44,7 @@ use crate::data::{Error, ErrorKind};
 /// The format that this release writes. Every earlier one must still open.
 pub const VERSION: u64 = 2;
 /// The most that a model may take, in its file and once its shared tensors are copied out.
-const MAX_BYTES: u64 = 8 << 30;
+pub(crate) const MAX_BYTES: u64 = 8 << 30;
 /// The most that a row number or a tally may be. Adding two cannot overflow.
 pub const MAX_COUNT: u64 = 1 << 62;
 /// The key of the manifest's list of encoders. An encoder's id is its place there.

@@ -1,6 +1,7 @@
 //! Kernel ridge regression on one set of points, solved exactly, with leave-out responses.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
@@ -9,7 +10,7 @@ use hedgerow_nn::product::{multiply_add, product, view_mut};
 use hedgerow_nn::solve::inverse_cholesky;
 use hedgerow_nn::{Matrix, vectorised};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::factor::{Factor, PANEL};
 use super::points::{Points, QueryBlock, Tag};
@@ -45,18 +46,24 @@ impl Kernel {
 #[derive(Clone, Debug, Default)]
 pub struct Cell {
     pub points: Points,
-    pub coefficients: Matrix,
+    /// The output of each column of `coefficients` and `left_out`. Of thousands of classes a cell holds few, and
+    /// its response to the others is zero.
+    pub(super) outputs: Vec<u32>,
+    pub(super) coefficients: Matrix,
     /// Each point's response from a fit that never saw its group.
-    pub left_out: Matrix<f16>,
+    pub(super) left_out: Matrix<f16>,
     factor: Factor,
     /// The diagonal of the inverse kernel matrix, as far as `factor` reaches.
     precisions: Vec<f32>,
     /// Whether targets have changed since `coefficients` were summed.
     relabelled: bool,
+    /// The points' content hashes, gathered when they are first asked for.
+    contents: OnceLock<FxHashSet<u64>>,
 }
 
 /// What one cell says to a band of queries.
 pub(super) struct CellResponse {
+    /// A column for each of the cell's own outputs.
     pub responses: Matrix,
     pub nearest: Vec<Vec<(u32, f32)>>,
     /// Per query, whether a near point was passed over for being in its group.
@@ -72,6 +79,13 @@ impl Cell {
     /// The points that [`Self::solve`] has yet to take in.
     pub fn unsolved(&self) -> usize {
         self.points.len() - self.factor.len()
+    }
+
+    /// Whether one of the points has the input of `query`.
+    pub(super) fn holds(&self, query: &Tag) -> bool {
+        self.contents
+            .get_or_init(|| self.points.tags.iter().map(|tag| tag.content).collect())
+            .contains(&query.content)
     }
 
     /// Frees the factorisation. The next [`Self::solve`] rebuilds it.
@@ -97,12 +111,6 @@ impl Cell {
         is_relabelled || is_reweighed
     }
 
-    pub fn widen(&mut self, outputs: usize) {
-        self.points.widen(outputs);
-        self.coefficients = self.coefficients.resized(self.coefficients.rows(), outputs);
-        self.left_out = self.left_out.resized(self.left_out.rows(), outputs);
-    }
-
     /// Brings the readout up to date with the points, at a cost that follows how many are new.
     pub fn solve(&mut self, kernel: Kernel, progress: &dyn Progress) -> Result<()> {
         self.solve_given(kernel, None, progress)
@@ -115,9 +123,12 @@ impl Cell {
         distances: Option<&Matrix>,
         progress: &dyn Progress,
     ) -> Result<()> {
-        let (rows, outputs) = (self.points.len(), self.points.outputs());
-        let targets = self.points.targets.map(|target| if target.is_nan() { 0.0 } else { target.to_f32() });
-        let afresh = std::mem::take(&mut self.relabelled) || self.factor.len() == 0;
+        self.contents.take();
+        let old_outputs = std::mem::replace(&mut self.outputs, self.points.used_outputs());
+        let (rows, outputs) = (self.points.len(), self.outputs.len());
+        let targets = self.own_targets().map(|target| if target.is_nan() { 0.0 } else { target.to_f32() });
+        let afresh =
+            std::mem::take(&mut self.relabelled) || self.factor.len() == 0 || old_outputs != self.outputs;
         if afresh {
             (self.coefficients, self.precisions) = Default::default();
         }
@@ -145,6 +156,24 @@ impl Cell {
         self.factor = factor;
         self.leave_groups_out(&targets)?;
         self.solve_ratings_with_gaps(kernel)
+    }
+
+    /// The targets' columns for the cell's own outputs.
+    fn own_targets(&self) -> Matrix<f16> {
+        let rows = self.points.targets.iter_rows();
+        let values = rows.flat_map(|target| self.outputs.iter().map(|&output| target[output as usize]));
+        Matrix::new(self.points.len(), self.outputs.len(), values.collect())
+    }
+
+    /// The weighted squared error of the leave-out responses, summed over the rows that are `judged`.
+    pub fn left_out_error(&self, judged: &[bool]) -> f64 {
+        let targets = self.own_targets();
+        let error = |row: usize| {
+            let pairs = self.left_out.row(row).iter().zip(targets.row(row));
+            let squares = pairs.map(|(response, target)| (response.to_f32() - target.to_f32()).powi(2));
+            f64::from(self.points.tags[row].weight * squares.filter(|square| !square.is_nan()).sum::<f32>())
+        };
+        (0..judged.len()).filter(|&row| judged[row]).map(error).sum()
     }
 
     /// Adds one panel's share of `coefficients = U Uᵀ targets` and of the diagonal of `U Uᵀ`.
@@ -196,11 +225,12 @@ impl Cell {
 
     /// A rating that some points lack cannot share the others' factorisation, so it gets a fit of its own.
     fn solve_ratings_with_gaps(&mut self, kernel: Kernel) -> Result<()> {
-        if !self.points.targets.values().iter().any(|target| target.is_nan()) {
+        let all_targets = self.own_targets();
+        if !all_targets.values().iter().any(|target| target.is_nan()) {
             return Ok(());
         }
-        for output in 0..self.points.outputs() {
-            let target = |row: usize| self.points.targets.row(row)[output];
+        for output in 0..self.outputs.len() {
+            let target = |row: usize| all_targets.row(row)[output];
             let rated: Vec<usize> = (0..self.points.len()).filter(|&row| !target(row).is_nan()).collect();
             if rated.len() == self.points.len() {
                 continue;
@@ -243,7 +273,7 @@ impl Cell {
         apart: bool,
     ) -> CellResponse {
         let tags = queries.tags();
-        let mut responses = Matrix::zeros(tags.len(), self.points.outputs());
+        let mut responses = Matrix::zeros(tags.len(), self.outputs.len());
         let mut lists: Vec<Shortlist> = tags.iter().map(|_| Shortlist::new(k)).collect();
         let mut met_own_group = vec![false; tags.len()];
         for first in rows.clone().step_by(KEY_TILE) {
@@ -255,7 +285,7 @@ impl Cell {
                     !own_group
                 });
             });
-            if self.points.outputs() == 0 {
+            if self.outputs.is_empty() {
                 continue;
             }
             kernel.apply(tile.values_mut());
@@ -344,6 +374,26 @@ mod tests {
             cell.solve(KERNEL, &Unwatched).unwrap();
             assert_close(&cell.coefficients, &solved(cell.points.clone()).coefficients);
         }
+    }
+
+    #[test]
+    fn outputs_that_no_point_has_take_no_room_until_one_does() {
+        let narrow = points(61, 8);
+        let spread = |target: &[f16]| [target[0], f16::ZERO, f16::ZERO, target[1]];
+        let mut wide = Points {
+            targets: Matrix::from_rows(4, narrow.targets.iter_rows().map(spread)),
+            ..narrow.clone()
+        };
+        let mut cell = solved(wide.clone());
+        assert_eq!(cell.outputs, [0, 3]);
+        assert_eq!(cell.coefficients, solved(narrow).coefficients);
+
+        wide.targets.row_mut(60)[1] = f16::ONE;
+        cell = solved(wide.select(&Vec::from_iter(0..60)));
+        cell.points.append(&wide.select(&[60]));
+        cell.solve(KERNEL, &Unwatched).unwrap();
+        assert_eq!(cell.outputs, [0, 1, 3]);
+        assert_close(&cell.coefficients, &solved(wide).coefficients);
     }
 
     #[test]

@@ -3,7 +3,13 @@
 use hedgerow_nn::Matrix;
 
 use super::cell::Kernel;
-use super::{CELL_ROWS, EXACT_ROWS, Neighbourhood, Points, partition, shared_cell};
+use super::partition::{CellSize, partition, route};
+use super::{Neighbourhood, Points};
+
+/// Up to this many vectors, comparing a query with all of them is quick enough.
+const EXHAUSTIVE_ROWS: usize = 16_384;
+/// These cells are never solved, so their sizes may differ widely.
+const CELL_SIZE: CellSize = CellSize { usual: 4096, most: 8192 };
 
 /// Vectors stored as a model stores them, without targets.
 pub struct Index(Neighbourhood);
@@ -17,17 +23,16 @@ impl Index {
     fn of_points(mut points: Points) -> Self {
         points.targets = Matrix::zeros(points.len(), 0);
         points.tags.iter_mut().zip(0..).for_each(|(tag, row)| tag.row = row);
-        let parts = if points.len() <= EXACT_ROWS { vec![points] } else { partition(points, CELL_ROWS) };
-        let (kernel, cells) =
-            (Kernel { sharpness: 1.0, ridge: 1.0 }, parts.into_iter().map(shared_cell).collect());
-        let mut neighbourhood = Neighbourhood { kernel, cells, centres: Matrix::default(), until_tuning: 0 };
-        neighbourhood.find_centres();
+        let parts = if points.len() <= EXHAUSTIVE_ROWS { vec![points] } else { partition(points, CELL_SIZE) };
+        let mut neighbourhood = Neighbourhood::empty(Kernel { sharpness: 1.0, ridge: 1.0 });
+        neighbourhood.set_cells(parts);
         Self(neighbourhood)
     }
 
     /// For each query, the rows nearest to it in the `probes` nearest cells.
     pub fn search(&self, queries: &Matrix, probes: usize) -> Vec<Vec<u64>> {
-        let (nearest, _) = self.0.ask_cells(&Points::quantise(queries), None, probes);
+        let queries = Points::quantise(queries);
+        let (nearest, _) = self.0.ask_cells(&queries, None, &route(&queries, &self.0.centres, probes));
         nearest.iter().map(|nearest| nearest.iter().map(|found| self.0.tag(found).row).collect()).collect()
     }
 }
@@ -37,7 +42,9 @@ impl Points {
     pub fn close_pairs(&self, within: f32) -> Vec<(usize, usize)> {
         let Index(index) = Index::of_points(self.clone());
         let mut pairs = Vec::new();
-        for (row, nearest) in index.ask_cells(self, None, 1).0.iter().enumerate() {
+        for (row, nearest) in
+            index.ask_cells(self, None, &route(self, &index.centres, 1)).0.iter().enumerate()
+        {
             let close = nearest.iter().filter(|found| found.distance < within);
             pairs.extend(close.map(|found| (index.tag(found).row as usize, row)).filter(|pair| pair.0 < row));
         }

@@ -1,12 +1,14 @@
 //! The neighbourhood: the examples that a model keeps, and what they say about a new input.
 //!
 //! A [`FeatureSpace`] turns pooled features into [`Points`]. A [`Neighbourhood`] fits kernel ridge regression
-//! to them. Up to [`EXACT_ROWS`] points form one cell, which is solved exactly. More are divided into
-//! cells by k-means: each is solved exactly, a query asks the few nearest, and the cost stays linear.
+//! to them, in cells of a few thousand that are each solved exactly, so that the cost stays linear. The cells
+//! come from k-means, and a query asks the few nearest. But up to four cells' worth of noisy targets are dealt out
+//! at random, and a query asks all cells: their mean is then nearly the exact fit to all points.
 
 mod cell;
 mod factor;
 mod index;
+mod layout;
 mod partition;
 mod points;
 mod respond;
@@ -18,22 +20,18 @@ use std::sync::Arc;
 
 use half::f16;
 use hedgerow_nn::Matrix;
-use rayon::prelude::*;
 
 use self::cell::is_same;
 pub use self::cell::{Cell, Kernel};
 pub use self::index::Index;
-use self::partition::{centre, partition, route};
+use self::layout::{CELL_SIZE, shared_cell};
+use self::partition::CellSize;
 pub use self::points::{Points, Tag};
 pub use self::respond::{Hit, Responses};
 pub use self::space::{FeatureSpace, moments};
 use crate::Result;
 use crate::progress::Progress;
 
-/// The most points in one cell. Its factorisation takes 2 n² bytes and 2 n³ / 3 operations.
-const EXACT_ROWS: usize = 16_384;
-/// The usual size of a cell where there are several.
-const CELL_ROWS: usize = 4096;
 /// The most that the points and their readout may add to a model.
 const MAX_BYTES: usize = 1 << 30;
 const SMALL_BYTES: usize = 5 << 20;
@@ -46,19 +44,28 @@ pub struct Neighbourhood {
     kernel: Kernel,
     cells: Vec<Arc<Cell>>,
     centres: Matrix,
+    /// Whether the points were dealt to the cells at random, and not by nearness.
+    is_dealt: bool,
     /// How many more points may be added before the kernel is chosen afresh.
     pub until_tuning: usize,
+    /// The bound on what the points and their readout add to a model, which learning keeps to. It is not saved.
+    pub max_bytes: usize,
 }
 
 impl Neighbourhood {
-    /// How many points of this shape fit the bound.
+    /// How many points fit [`Self::max_bytes`].
+    pub fn most_points(&self) -> usize {
+        self.max_bytes / point_bytes(&self.cells[0].points)
+    }
+
+    /// How many points of this shape fit the bound of a new neighbourhood.
     pub fn capacity(points: &Points) -> usize {
         MAX_BYTES / point_bytes(points)
     }
 
     /// How many of them training keeps where the neighbourhood is only asked for evidence, until the model learns.
     pub fn small_capacity(points: &Points) -> usize {
-        (SMALL_BYTES / point_bytes(points)).min(CELL_ROWS)
+        (SMALL_BYTES / point_bytes(points)).min(CELL_SIZE.usual)
     }
 
     /// Fits `kernel` to `points`, in cells of at most `most_cell_rows`.
@@ -68,23 +75,28 @@ impl Neighbourhood {
         most_cell_rows: usize,
         progress: &dyn Progress,
     ) -> Result<Self> {
-        let parts = if points.len() <= most_cell_rows.min(EXACT_ROWS) {
-            vec![points]
-        } else {
-            partition(points, (most_cell_rows / 2).min(CELL_ROWS))
-        };
-        let cells = parts.into_iter().map(shared_cell).collect();
-        let mut neighbourhood = Self { kernel, cells, centres: Matrix::default(), until_tuning: 0 };
-        neighbourhood.find_centres();
-        neighbourhood.solve(&vec![true; neighbourhood.cells.len()], progress)?;
+        let mut neighbourhood = Self::empty(kernel);
+        neighbourhood.divide(points, CellSize::up_to(most_cell_rows.min(CELL_SIZE.most)));
+        neighbourhood.solve(&vec![true; neighbourhood.cells.len()], 0, progress)?;
         Ok(neighbourhood)
     }
 
-    /// Solves every cell again with another kernel.
+    fn empty(kernel: Kernel) -> Self {
+        Self {
+            kernel,
+            cells: Vec::new(),
+            centres: Matrix::default(),
+            is_dealt: false,
+            until_tuning: 0,
+            max_bytes: MAX_BYTES,
+        }
+    }
+
+    /// Divides and solves all points again with another kernel.
     pub fn set_kernel(&mut self, kernel: Kernel, progress: &dyn Progress) -> Result<()> {
         self.kernel = kernel;
-        self.release();
-        self.refit(&vec![true; self.cells.len()], progress)
+        self.divide_again();
+        self.refit(vec![true; self.cells.len()], progress)
     }
 
     pub fn kernel(&self) -> Kernel {
@@ -120,25 +132,16 @@ impl Neighbourhood {
         let mut changed = Vec::new();
         for cell in &mut self.cells {
             if cell.points.outputs() != new.outputs() {
-                Arc::make_mut(cell).widen(new.outputs());
+                Arc::make_mut(cell).points.widen(new.outputs());
             }
             changed.push(edit_cell(cell, &mut edit));
         }
         self.until_tuning = self.until_tuning.saturating_sub(new.len());
-        for (index, rows) in
-            route(new, &self.centres, 1).iter().enumerate().filter(|(_, rows)| !rows.is_empty())
-        {
+        for (index, rows) in self.homes(new).iter().enumerate().filter(|(_, rows)| !rows.is_empty()) {
             Arc::make_mut(&mut self.cells[index]).points.append(&new.select(rows));
             changed[index] = true;
         }
-        while let Some(full) = self.cells.iter().position(|cell| cell.points.len() > EXACT_ROWS) {
-            changed.remove(full);
-            let parts = partition(Arc::unwrap_or_clone(self.cells.remove(full)).points, CELL_ROWS);
-            self.cells.extend(parts.into_iter().map(shared_cell));
-            changed.resize(self.cells.len(), true);
-            self.find_centres();
-        }
-        self.refit(&changed, progress)
+        self.refit(changed, progress)
     }
 
     /// Drops the points that fail `keep`, at least one of which must pass, and refits their cells.
@@ -154,56 +157,13 @@ impl Neighbourhood {
             }
             !rows.is_empty()
         });
-        self.find_centres();
-        self.refit(&changed, progress)
-    }
-
-    /// Frees the factorisations, which only learning needs.
-    pub fn release(&mut self) {
-        self.cells.iter_mut().for_each(release);
-    }
-
-    fn find_centres(&mut self) {
-        let centres: Vec<_> = self.cells.par_iter().map(|cell| centre(&cell.points)).collect();
-        self.centres = Matrix::from_rows(centres[0].len(), &centres);
-    }
-
-    fn refit(&mut self, changed: &[bool], progress: &dyn Progress) -> Result<()> {
-        let cells = self.cells.iter().zip(changed).filter(|(_, changed)| **changed);
-        progress.stage("Refitting the neighbourhood", cells.map(|(cell, _)| cell.unsolved()).sum());
-        self.solve(changed, progress)
-    }
-
-    fn solve(&mut self, changed: &[bool], progress: &dyn Progress) -> Result<()> {
-        // Keeping one factorisation makes the next lesson quick; keeping all would take gigabytes.
-        let keep = changed.iter().filter(|changed| **changed).count() <= 1;
-        let kernel = self.kernel;
-        let solve = |(cell, &changed): (&mut Arc<Cell>, &bool)| {
-            if changed {
-                Arc::make_mut(cell).solve(kernel, progress)?;
-            }
-            if !(changed && keep) {
-                release(cell);
-            }
-            Ok(())
-        };
-        if !changed.contains(&true) {
-            return Ok(());
+        if self.cells.len() > 1 && self.len() <= CELL_SIZE.usual / 2 {
+            // What is left is better fitted as a whole.
+            self.divide_again();
+            changed = vec![true; self.cells.len()];
         }
-        // Waves bound how many factorisations exist at once, which work stealing alone would not.
-        const WAVE: usize = 8;
-        (self.cells.chunks_mut(WAVE).zip(changed.chunks(WAVE)))
-            .try_for_each(|(cells, changed)| cells.par_iter_mut().zip(changed).try_for_each(solve))
-    }
-}
-
-fn shared_cell(points: Points) -> Arc<Cell> {
-    Arc::new(Cell::new(points))
-}
-
-fn release(cell: &mut Arc<Cell>) {
-    if cell.is_factorised() {
-        Arc::make_mut(cell).release();
+        self.find_centres();
+        self.refit(changed, progress)
     }
 }
 
@@ -222,7 +182,9 @@ fn edit_cell(cell: &mut Arc<Cell>, mut edit: impl FnMut(&mut Tag, &mut [f16])) -
 }
 
 fn point_bytes(points: &Points) -> usize {
-    points.codes.columns() + size_of::<Tag>() + 8 * points.outputs()
+    /// About the most outputs that one cell has coefficients and leave-out responses for.
+    const CELL_OUTPUTS: usize = 1024;
+    points.codes.columns() + size_of::<Tag>() + 2 * points.outputs() + 6 * points.outputs().min(CELL_OUTPUTS)
 }
 
 #[cfg(test)]
@@ -247,6 +209,12 @@ pub mod testing {
             (tag.content, tag.fingerprint, tag.group, tag.row) = (row, row, row, row);
         }
         points
+    }
+
+    pub fn mean_error(responses: &Matrix, points: &Points) -> f32 {
+        let pairs = responses.values().iter().zip(points.targets.values());
+        pairs.map(|(response, target)| (response - target.to_f32()).abs()).sum::<f32>()
+            / (2 * points.len()) as f32
     }
 
     pub fn assert_close(found: &Matrix, expected: &Matrix) {

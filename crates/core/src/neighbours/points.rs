@@ -80,6 +80,15 @@ impl Points {
         self.tags.iter_mut().zip(self.targets.iter_rows_mut()).for_each(|(tag, target)| edit(tag, target));
     }
 
+    /// The first output, and each other that some point has a target for that is not zero, in order.
+    pub(super) fn used_outputs(&self) -> Vec<u32> {
+        let mut bits = vec![0u16; self.outputs()];
+        vectorised!(for target in self.targets.iter_rows() {
+            bits.iter_mut().zip(target).for_each(|(bits, value)| *bits |= value.to_bits());
+        });
+        (0..).zip(bits).filter(|&(output, bits)| output == 0 || bits != 0).map(|(output, _)| output).collect()
+    }
+
     /// For each point, whether a fit to `stored` without its group could get it right. That fails for a
     /// class that no other group has, and such a point says nothing about how good the fit is.
     pub fn can_be_judged<'a>(
@@ -104,8 +113,13 @@ impl Points {
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {
+        Self { targets: self.targets.select(rows), ..self.without_targets(rows) }
+    }
+
+    /// The given rows as queries.
+    pub(super) fn without_targets(&self, rows: &[usize]) -> Self {
         let tags = rows.iter().map(|&row| self.tags[row]).collect();
-        Self { codes: self.codes.select(rows), tags, targets: self.targets.select(rows) }
+        Self { codes: self.codes.select(rows), tags, targets: Matrix::zeros(rows.len(), 0) }
     }
 
     /// The numbers of the rows whose tag passes `test`.

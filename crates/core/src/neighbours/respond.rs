@@ -2,22 +2,22 @@
 
 use half::f16;
 use hedgerow_nn::Matrix;
-use hedgerow_nn::math::add_scaled;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::layout::MOST_DEALT_CELLS;
 use super::partition::route;
 use super::search::QUERY_BAND;
 use super::{Neighbourhood, Points, Tag};
 
-/// How many cells a query asks.
+/// How many of the nearest cells a query asks.
 const PROBES: usize = 3;
 /// How many neighbours vote.
 const VOTERS: usize = 16;
 
 /// The row of each query that is stored, by its cell and content.
 type Stored = FxHashMap<(usize, u64), usize>;
-/// A cell and its response.
+/// A cell and its response, for its own outputs.
 type Opinion = (u32, Vec<f32>);
 
 /// A stored point near a query.
@@ -60,24 +60,49 @@ impl Neighbourhood {
         self.respond_with(queries, Some(&stored))
     }
 
-    /// The tag, target and readout coefficients of a point that was found.
-    pub fn look_up(&self, found: &Hit) -> (&Tag, &[f16], &[f32]) {
-        let (cell, row) = (&self.cells[found.cell as usize], found.row as usize);
-        (self.tag(found), cell.points.targets.row(row), cell.coefficients.row(row))
+    /// The tag and target of a point that was found.
+    pub fn look_up(&self, found: &Hit) -> (&Tag, &[f16]) {
+        (self.tag(found), self.cells[found.cell as usize].points.targets.row(found.row as usize))
+    }
+
+    /// The coefficient of a point that was found, in its cell's readout for one output.
+    pub fn coefficient(&self, found: &Hit, output: usize) -> f32 {
+        let cell = &self.cells[found.cell as usize];
+        let column = cell.outputs.binary_search(&(output as u32));
+        column.map_or(0.0, |column| cell.coefficients.row(found.row as usize)[column])
     }
 
     pub(super) fn tag(&self, found: &Hit) -> &Tag {
         &self.cells[found.cell as usize].points.tags[found.row as usize]
     }
 
-    /// For each query, its nearest points and the response of each cell that it asked.
+    /// For each cell, the queries that ask it.
+    fn cells_to_ask(&self, queries: &Points) -> Vec<Vec<usize>> {
+        let probes = if self.is_dealt { MOST_DEALT_CELLS } else { PROBES };
+        let mut routed = route(queries, &self.centres, probes);
+        if self.cells.len() <= probes {
+            return routed;
+        }
+        // Centres move as cells grow and split, and an example that was taught must be found all the same.
+        let mut is_found = vec![false; queries.len()];
+        for (cell, rows) in self.cells.iter().zip(&routed) {
+            rows.iter().for_each(|&query| is_found[query] |= cell.holds(&queries.tags[query]));
+        }
+        for query in (0..queries.len()).filter(|&query| !is_found[query]) {
+            if let Some(home) = self.cells.iter().position(|cell| cell.holds(&queries.tags[query])) {
+                routed[home].push(query);
+            }
+        }
+        routed
+    }
+
+    /// For each query, its nearest points and the response of each cell that it was `routed` to.
     pub(super) fn ask_cells(
         &self,
         queries: &Points,
         stored: Option<&Stored>,
-        probes: usize,
+        routed: &[Vec<usize>],
     ) -> (Vec<Vec<Hit>>, Vec<Vec<Opinion>>) {
-        let routed = route(queries, &self.centres, probes);
         let bands: Vec<(usize, &[usize])> = (routed.iter().enumerate())
             .flat_map(|(cell, rows)| rows.chunks(QUERY_BAND).map(move |rows| (cell, rows)))
             .collect();
@@ -93,7 +118,7 @@ impl Neighbourhood {
             .collect();
 
         let mut nearest = vec![Vec::new(); queries.len()];
-        let mut branch_scores = vec![Vec::new(); queries.len()];
+        let mut opinions = vec![Vec::new(); queries.len()];
         for (&(cell, rows), reply) in bands.iter().zip(&replies) {
             for (place, &query) in rows.iter().enumerate() {
                 let found = |&(row, distance)| Hit { cell: cell as u32, row, distance, share: 0.0 };
@@ -107,27 +132,42 @@ impl Neighbourhood {
                         None if reply.met_own_group[place] => continue,
                         None => reply.responses.row(place).to_vec(),
                     };
-                branch_scores[query].push((cell as u32, response));
+                opinions[query].push((cell as u32, response));
             }
         }
 
         nearest.par_iter_mut().with_min_len(QUERY_BAND).for_each(share_the_vote);
-        (nearest, branch_scores)
+        (nearest, opinions)
     }
 
     fn respond_with(&self, queries: &Points, stored: Option<&Stored>) -> Responses {
-        let (nearest, branch_scores) = self.ask_cells(queries, stored, PROBES);
+        let (nearest, opinions) = self.ask_cells(queries, stored, &self.cells_to_ask(queries));
         let outputs = self.cells[0].points.outputs();
         let (mut kernel, mut vote) =
             (Matrix::zeros(queries.len(), outputs), Matrix::zeros(queries.len(), outputs));
         (kernel.values_mut().par_chunks_mut(outputs).zip(vote.values_mut().par_chunks_mut(outputs)))
-            .zip(nearest.par_iter().zip(&branch_scores))
+            .zip(nearest.par_iter().zip(&opinions))
             .with_min_len(QUERY_BAND)
-            .for_each(|((kernel, vote), (nearest, branch_scores))| {
+            .for_each(|((kernel, vote), (nearest, opinions))| {
                 self.count_the_vote(nearest, vote);
-                join_opinions(branch_scores, nearest, kernel);
+                self.join_opinions(opinions, nearest, kernel);
             });
         Responses { kernel, vote, nearest }
+    }
+
+    /// Averages the cells' responses, leaning towards the cells that hold the query's neighbours.
+    fn join_opinions(&self, opinions: &[Opinion], nearest: &[Hit], joined: &mut [f32]) {
+        const LEAST_SAY: f32 = 0.1;
+        let say = |cell: u32| {
+            LEAST_SAY + nearest.iter().filter(|found| found.cell == cell).map(|f| f.share).sum::<f32>()
+        };
+        let total: f32 = opinions.iter().map(|&(cell, _)| say(cell)).sum();
+        for (cell, response) in opinions {
+            let share = say(*cell) / total;
+            for (&output, value) in self.cells[*cell as usize].outputs.iter().zip(response) {
+                joined[output as usize] += share * value;
+            }
+        }
     }
 
     fn count_the_vote(&self, nearest: &[Hit], vote: &mut [f32]) {
@@ -151,43 +191,33 @@ fn share_the_vote(nearest: &mut Vec<Hit>) {
     nearest.iter_mut().for_each(|found| found.share = (closeness(found) / total) as f32);
 }
 
-/// Averages the cells' responses, leaning towards the cells that hold the query's neighbours.
-fn join_opinions(branch_scores: &[Opinion], nearest: &[Hit], joined: &mut [f32]) {
-    const LEAST_SAY: f32 = 0.1;
-    let say = |cell: u32| {
-        LEAST_SAY + nearest.iter().filter(|found| found.cell == cell).map(|f| f.share).sum::<f32>()
-    };
-    let total: f32 = branch_scores.iter().map(|&(cell, _)| say(cell)).sum();
-    branch_scores.iter().for_each(|(cell, response)| add_scaled(joined, response, say(*cell) / total));
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::neighbours::testing::points;
-    use crate::neighbours::{Kernel, partition, shared_cell};
+    use crate::neighbours::Kernel;
+    use crate::neighbours::testing::{mean_error, points};
     use crate::progress::Unwatched;
 
     fn in_cells(points: Points) -> Neighbourhood {
-        let cells: Vec<_> = partition(points, 150).into_iter().map(shared_cell).collect();
-        assert!(cells.len() > PROBES && cells.iter().all(|cell| cell.points.len() <= 300));
-        let kernel = Kernel { sharpness: 2.0, ridge: 0.02 };
-        let mut neighbourhood = Neighbourhood { kernel, cells, centres: Matrix::default(), until_tuning: 0 };
-        neighbourhood.find_centres();
-        neighbourhood.solve(&vec![true; neighbourhood.cells.len()], &Unwatched).unwrap();
+        let neighbourhood =
+            Neighbourhood::new(points, Kernel { sharpness: 2.0, ridge: 0.02 }, 250, &Unwatched).unwrap();
+        assert!(neighbourhood.cells.len() > PROBES && neighbourhood.parts().all(|part| part.len() <= 250));
         neighbourhood
-    }
-
-    fn mean_error(responses: &Matrix, points: &Points) -> f32 {
-        let pairs = responses.values().iter().zip(points.targets.values());
-        pairs.map(|(response, target)| (response - target.to_f32()).abs()).sum::<f32>()
-            / (2 * points.len()) as f32
     }
 
     #[test]
     fn cells_together_fit_a_smooth_function() {
         let queries = points(200, 2);
         assert!(mean_error(&in_cells(points(1500, 1)).respond(&queries).kernel, &queries) < 0.06);
+    }
+
+    #[test]
+    fn a_stored_point_is_found_however_far_the_centres_have_moved() {
+        let stored = points(1500, 1);
+        let mut neighbourhood = in_cells(stored.clone());
+        neighbourhood.centres = neighbourhood.centres.map(|value| -value);
+        let nearest = neighbourhood.respond(&stored).nearest;
+        assert!(nearest.iter().map(|nearest| neighbourhood.tag(&nearest[0])).eq(&stored.tags));
     }
 
     #[test]

@@ -131,7 +131,7 @@ fn verdicts(data: &EncodedDataset, recipe: &Recipe, monitor: &Monitor) -> Result
     let judged = data.points.can_be_judged(data.outputs.task, ensemble.neighbourhood.entries());
     monitor.stage("Checking each example", rows.len());
     let mut verdicts = Vec::with_capacity(rows.len());
-    for rows in rows.chunks(CHUNK) {
+    for rows in rows.chunks(CHUNK.min(data.outputs.batch_rows())) {
         let points = data.points.select(rows);
         let responses = ensemble.neighbourhood.respond_left_out(&points);
         let predictions = ensemble

@@ -2,6 +2,8 @@
 
 mod audit;
 mod drift;
+#[cfg(test)]
+mod growth_tests;
 mod learn;
 mod outdated;
 mod tally;

@@ -46,7 +46,7 @@ fn descend(points: &Points, task: Task, monitor: &Monitor) -> Result<(Powers, f6
         monitor.advance(0)?;
         cell.release();
         let solved = cell.solve_given(kernel(powers), Some(&distances), &Monitor::default());
-        let error = solved.map_or(f64::INFINITY, |()| left_out_error(&cell, &judged));
+        let error = solved.map_or(f64::INFINITY, |()| cell.left_out_error(&judged));
         errors.insert(powers, error);
         Ok(error)
     };
@@ -67,13 +67,4 @@ fn descend(points: &Points, task: Task, monitor: &Monitor) -> Result<(Powers, f6
         break;
     }
     Ok(best)
-}
-
-fn left_out_error(cell: &Cell, judged: &[bool]) -> f64 {
-    let error = |row: usize| {
-        let pairs = cell.left_out.row(row).iter().zip(cell.points.targets.row(row));
-        let squares = pairs.map(|(response, target)| (response.to_f32() - target.to_f32()).powi(2));
-        f64::from(cell.points.tags[row].weight * squares.filter(|square| !square.is_nan()).sum::<f32>())
-    };
-    (0..judged.len()).filter(|&row| judged[row]).map(error).sum()
 }

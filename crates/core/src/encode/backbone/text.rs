@@ -11,8 +11,8 @@ use rayon::prelude::*;
 
 use super::tokenizer::Tokenizer;
 use crate::Result;
-use crate::progress::{Progress, to_the_end};
 use crate::encode::excerpts::excerpts;
+use crate::progress::{Progress, to_the_end};
 
 /// A pretrained text encoder with its tokeniser.
 pub struct TextBackbone {

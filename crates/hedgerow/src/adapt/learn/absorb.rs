@@ -38,7 +38,9 @@ pub(super) fn taught(old: &Predictor, lesson: &Lesson, monitor: &Monitor) -> Res
     new.ensemble.history.digest = lesson.entries.digest(old.ensemble.history.digest);
     changes.apply(&mut new, evidence, monitor)?;
     new.changes_since_calibration += learned.added + learned.corrected + learned.confirmed;
-    refit(&mut new, was_outdated || !learned.new_classes.is_empty(), monitor)?;
+    // The mean of several cells' responses is on another scale than that of one.
+    let is_divided = new.ensemble.neighbourhood.parts().count() != old.ensemble.neighbourhood.parts().count();
+    refit(&mut new, was_outdated || is_divided || !learned.new_classes.is_empty(), monitor)?;
 
     let factors = new.ensemble.history.corrections.factors.range(old.last_row + 1..);
     learned.correction_weight = factors.map(|(_, factor)| *factor).next_back();

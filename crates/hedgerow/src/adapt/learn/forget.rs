@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use hedgerow_core::data::labels_in;
 use hedgerow_core::ensemble::Ensemble;
-use hedgerow_core::neighbours::{Neighbourhood, Tag};
+use hedgerow_core::neighbours::Tag;
 use rustc_hash::FxHashSet;
 
 use crate::fit::neighbourhood::fairest;
@@ -63,7 +63,7 @@ pub(super) fn outputs_with_examples(ensemble: &Ensemble) -> BTreeSet<usize> {
 
 /// Past its bound, the neighbourhood drops the oldest examples of its largest classes. Says whether it did.
 pub(super) fn keep_within_bound(ensemble: &mut Ensemble, task: Task, monitor: &Monitor) -> Result<bool> {
-    let capacity = Neighbourhood::capacity(&ensemble.calibration.points);
+    let capacity = ensemble.neighbourhood.most_points();
     if ensemble.neighbourhood.len() <= capacity {
         return Ok(false);
     }
