@@ -10,8 +10,11 @@ use serde::Serialize;
 
 use crate::{Answer, Evaluation, Prediction, Target};
 
-/// More rows would slow every small lesson, and a change on the same rows is clear from this many.
+/// A change on the same rows is clear from this many.
 const MOST_ROWS: usize = 1000;
+/// Scoring takes longer than learning a few examples, so a small lesson is scored on fewer rows.
+const LEAST_ROWS: usize = 200;
+const ROWS_PER_TAUGHT_EXAMPLE: usize = 20;
 
 /// A model's main figure before and after a lesson, on the same fair examples.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -29,7 +32,7 @@ pub struct HeldOutScore {
 
 /// How well a model does now on its fair held-out examples, if it has any.
 pub(crate) fn evaluate_held_out(predictor: &Predictor) -> Option<Evaluation> {
-    let held_out = HeldOut::new(predictor, &predictor.outputs, |_, _| ());
+    let held_out = HeldOut::new(predictor, &predictor.outputs, usize::MAX, |_, _| ());
     held_out.evaluate(&held_out.predictions)
 }
 
@@ -48,9 +51,15 @@ pub(crate) struct HeldOut {
 }
 
 impl HeldOut {
-    /// `revise` may correct the targets, to any of `outputs`.
-    pub fn new(predictor: &Predictor, outputs: &Outputs, revise: impl FnMut(&mut Tag, &mut [f16])) -> Self {
-        let mut rows = choose_rows(&predictor.ensemble, &predictor.outputs);
+    /// Enough rows to judge a lesson of `taught` examples. `revise` may correct their targets, to any of `outputs`.
+    pub fn new(
+        predictor: &Predictor,
+        outputs: &Outputs,
+        taught: usize,
+        revise: impl FnMut(&mut Tag, &mut [f16]),
+    ) -> Self {
+        let wanted = taught.saturating_mul(ROWS_PER_TAUGHT_EXAMPLE).clamp(LEAST_ROWS, MOST_ROWS);
+        let mut rows = choose_rows(&predictor.ensemble, &predictor.outputs, wanted);
         rows.points.widen(outputs.len());
         rows.points.edit(revise);
         let targets = rows.points.targets.iter_rows().map(|target| outputs.decode(target)).collect();
@@ -86,7 +95,7 @@ impl HeldOut {
 }
 
 /// The fair rows that could be answered rightly, and that the frozen branches never saw if there are such.
-fn choose_rows(ensemble: &Ensemble, outputs: &Outputs) -> CalibrationSet {
+fn choose_rows(ensemble: &Ensemble, outputs: &Outputs, wanted: usize) -> CalibrationSet {
     let Ensemble { calibration, neighbourhood, .. } = ensemble;
     let can_be_judged = calibration.points.can_be_judged(outputs.task, neighbourhood.entries());
     let unjudged = unjudged_rows(ensemble);
@@ -94,7 +103,7 @@ fn choose_rows(ensemble: &Ensemble, outputs: &Outputs) -> CalibrationSet {
         .filter(|row| can_be_judged[*row] && unjudged.binary_search(row).is_err())
         .partition(|&row| calibration.is_unseen(row));
     let rows = if unseen.is_empty() { seen } else { unseen };
-    let count = rows.len().min(MOST_ROWS);
+    let count = rows.len().min(wanted);
     calibration.select(&Vec::from_iter((0..count).map(|place| rows[place * rows.len() / count])))
 }
 

@@ -49,10 +49,14 @@ fn mistakes_that_are_noise_count_little_but_each_is_answered_as_taught() {
 #[test]
 fn fair_rows_calibrate_the_model_even_if_they_come_one_by_one() {
     let (mut model, mut source) = noisy_model();
-    let held_out = |learned: Learned| learned.held_out.unwrap().rows;
+
     assert_eq!(teach(&mut model, &source.fair(200)).correction_weight, None);
-    let rows = Vec::from_iter(source.fair(101).chunks(1).map(|row| held_out(teach(&mut model, row))));
-    assert_eq!((rows[0], rows[99], rows[100]), (700, 700, 800));
+    let mut teach_singly = |rows| {
+        source.fair(rows).chunks(1).for_each(|row| drop(teach(&mut model, row)));
+        let info = model.info().unwrap();
+        (info.held_out.unwrap().rows, info.corrections)
+    };
+    assert_eq!((teach_singly(99), teach_singly(1)), ((700, 99), (800, 0)));
 }
 
 #[test]

@@ -29,8 +29,11 @@ pub(super) fn taught(old: &Predictor, lesson: &Lesson, monitor: &Monitor) -> Res
     learned.new_classes = lesson.outputs.names[old.outputs.len()..].to_vec();
 
     // A stream is fair as it comes, and is scored by whoever watches it.
-    let held_out = (!lesson.is_from_stream)
-        .then(|| HeldOut::new(old, &lesson.outputs, |tag, target| changes.revise(tag, target)));
+    let held_out = (!lesson.is_from_stream).then(|| {
+        HeldOut::new(old, &lesson.outputs, lesson.entries.points.len(), |tag, target| {
+            changes.revise(tag, target)
+        })
+    });
     let evidence = held_out.as_ref().map(|held_out| Evidence { model: old, held_out });
 
     new.outputs = lesson.outputs.clone();

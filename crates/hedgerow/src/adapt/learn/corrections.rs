@@ -14,8 +14,8 @@ use crate::{Monitor, Result};
 
 /// The factors that are tried are powers of this. Each trial refits the neighbourhood, so the steps are wide.
 const STEP: f32 = 4.0;
-/// At this factor a correction changes next to nothing but the answer for its own input.
-const LEAST_FACTOR: f32 = 1.0 / 256.0;
+/// At this factor a correction changes next to nothing but the answer for its own input, even under the least ridge.
+const LEAST_FACTOR: f32 = 1.0 / 65_536.0;
 /// The log loss, summed over the calibration set, that a step must save. Less is no evidence.
 const LEAST_GAIN: f64 = 0.5;
 /// New corrections can do no harm until there is one for this many stored examples.
