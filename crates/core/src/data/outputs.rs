@@ -156,6 +156,13 @@ impl Outputs {
         rows
     }
 
+    /// Predicted scores or ratings on the scale of [`Self::encode`].
+    pub fn standardise(&self, values: &[f32]) -> Vec<f32> {
+        let mut values = values.to_vec();
+        values.iter_mut().zip(&self.scales).for_each(|(value, scale)| *value = scale.standardise(*value));
+        values
+    }
+
     /// The target that a row of [`Self::encode`] stands for. Ratings keep about three digits.
     pub fn decode(&self, row: &[f16]) -> Target {
         let mut labels = labels_in(row).map(|output| self.names[output].clone());

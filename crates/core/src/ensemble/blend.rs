@@ -1,5 +1,7 @@
 //! Stacks the scores of the neighbourhood and the frozen branches into one calibrated [`Prediction`].
 
+use std::collections::BTreeSet;
+
 use hedgerow_nn::Matrix;
 use hedgerow_nn::loss::Loss;
 
@@ -23,6 +25,8 @@ pub struct Blend {
     pub near: Stacker,
     /// All branches, over the outputs that the frozen ones know.
     pub full: Option<Stacker>,
+    /// The outputs whose meaning has changed since the frozen branches learned it.
+    pub outdated_outputs: BTreeSet<usize>,
     pub decision: Decision,
     pub familiarity: Familiarity,
 }
@@ -87,12 +91,19 @@ impl Blend {
         let signals: Vec<Matrix> =
             signals.iter().chain(branch_scores.frozen).map(|s| s.resized(s.rows(), known)).collect();
         let mixed = full.mix(loss, &signals);
+        let current = Vec::from_iter((0..known).filter(|output| !self.outdated_outputs.contains(output)));
         for (row, (scores, mixed)) in scores.iter_rows_mut().zip(mixed.iter_rows()).enumerate() {
             if branch_scores.is_unseen(row) {
-                // Frozen branches abstain on classes learned since: they only divide what those leave.
-                let newer: f32 = scores[known..].iter().sum();
-                let left = if loss == Loss::CrossEntropy { (1.0 - newer).max(0.0) } else { 1.0 };
-                scores.iter_mut().zip(mixed).for_each(|(score, mixed)| *score = left * mixed);
+                // Frozen branches abstain on classes that are new or outdated: they only divide what those leave.
+                let total = |scores: &[f32]| current.iter().map(|&output| scores[output]).sum::<f32>();
+                let scale = if loss == Loss::CrossEntropy && current.len() < scores.len() {
+                    total(scores) / total(mixed)
+                } else {
+                    1.0
+                };
+                if scale.is_finite() {
+                    current.iter().for_each(|&output| scores[output] = scale * mixed[output]);
+                }
             }
         }
         scores

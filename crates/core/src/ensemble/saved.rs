@@ -152,6 +152,7 @@ impl Blend {
             .with("base_rates", &self.base_rates)
             .with("near", self.near.save())
             .with("full", self.full.as_ref().map(Stacker::save))
+            .with("outdated_outputs", &Vec::from_iter(self.outdated_outputs.iter().copied()))
             .with("decision", self.decision.save())
             .with("familiarity", self.familiarity.save())
     }
@@ -161,10 +162,13 @@ impl Blend {
             |first: &Branch| Stacker::load(from.part("full"), first.outputs(), NEAR_SIGNALS + branches.len());
         let base_rates: Vec<f32> = from.list("base_rates", outputs.len())?;
         from.ensure(base_rates.iter().all(|&rate| rate > 0.0), "has a base rate that is not positive")?;
+        let outdated = from.get::<Option<Vec<usize>>>("outdated_outputs")?.unwrap_or_default();
+        from.ensure(outdated.iter().all(|&output| output < outputs.len()), "has an unknown outdated output")?;
         Ok(Self {
             base_rates,
             near: Stacker::load(from.part("near"), outputs.len(), NEAR_SIGNALS)?,
             full: branches.first().map(full).transpose()?,
+            outdated_outputs: outdated.into_iter().collect(),
             decision: Decision::load(from.part("decision"), outputs)?,
             familiarity: Familiarity::load(from.part("familiarity"))?,
         })

@@ -48,8 +48,6 @@ pub(super) struct Shift {
     pub cause: Cause,
     /// For each row since the shift began, how well it shows the change.
     pub telling: Vec<f32>,
-    /// How many consecutive errors were worth one independent error before the shift.
-    pub error_redundancy: f64,
 }
 
 /// Running totals up to a row, so that any stretch's totals are one subtraction.
@@ -127,8 +125,7 @@ impl Detector {
         let strengths =
             (1..=longest.min(2 * WINDOWS[3])).map(|window| (self.evidence(cause, window, &noise), window));
         let (_, window) = strengths.max_by(|a, b| a.0.total_cmp(&b.0))?;
-        let shift =
-            Shift { cause, telling: self.telling(cause, window), error_redundancy: noise.redundancy[1] };
+        let shift = Shift { cause, telling: self.telling(cause, window) };
         *self = Self::default();
         Some(shift)
     }

@@ -22,7 +22,7 @@ pub struct WatchSummary {
     pub alarms: usize,
     /// The examples learned.
     pub learned: usize,
-    /// The examples let go as outdated.
+    /// The examples let go as outdated, less those that came back.
     pub forgotten: usize,
     /// What `score` is: `accuracy`, of the class or the likeliest label, or `MAE` over all ratings.
     pub metric: &'static str,

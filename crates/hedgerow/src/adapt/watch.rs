@@ -5,14 +5,14 @@ use std::collections::VecDeque;
 use hedgerow_core::encode::Encoder;
 use hedgerow_core::ensemble::BranchScores;
 use hedgerow_core::predictor::Predictor;
-use hedgerow_nn::math::argmax;
+use hedgerow_nn::Matrix;
 use serde::Serialize;
 
 use super::drift::{Cause, Detector, Observation, Shift};
 use super::learn::{LessonBuilder, absorb};
-use super::outdated::{Aftermath, Outcome};
+use super::outdated::Outdated;
 use super::tally::WatchSummary;
-use crate::{Error, Example, Id, Input, Model, Monitor, Prediction, Result, Task};
+use crate::{Error, Example, Id, Input, Model, Monitor, Prediction, Result};
 
 /// An input counts as strange below this familiarity. Twice the usual share gives the test more to count.
 const STRANGE: f32 = 0.1;
@@ -70,26 +70,16 @@ pub struct Changed {
     pub familiarity: f32,
 }
 
-/// A row that has been predicted.
-struct Seen {
-    shown: Changed,
-    /// The row number that it has, or would have, in the model.
-    model_row: u64,
-    outcome: Option<Outcome>,
-}
-
 /// Follows one stream for one model, and raises one alarm per shift, in flat memory.
 pub struct Watcher {
     options: WatchOptions,
     detector: Detector,
-    recent: VecDeque<Seen>,
+    recent: VecDeque<Changed>,
     summary: WatchSummary,
     draft: LessonBuilder,
-    aftermath: Option<Aftermath>,
-    /// The share of the calibration set's rows that the model missed.
-    usual_error: f64,
-    /// How many classes the model had at the start.
-    classes: usize,
+    /// What the model said of each row of the draft, on the scale of its stored targets. Empty for a skipped row.
+    draft_scores: Vec<Vec<f32>>,
+    outdated: Outdated,
 }
 
 impl Watcher {
@@ -104,16 +94,14 @@ impl Watcher {
             outputs,
             &BranchScores { points, responses: &responses, frozen: &ensemble.calibration.frozen() },
         );
-        let (mut detector, mut missed) = (Detector::default(), 0);
+        let mut detector = Detector::default();
         for ((vector, target), prediction) in
             points.vectors().iter_rows().zip(points.targets.iter_rows()).zip(&predictions)
         {
-            let is_wrong = prediction.misses(&outputs.decode(target));
-            missed += usize::from(is_wrong);
             detector.prime(&Observation {
                 vector,
                 is_strange: prediction.familiarity < STRANGE,
-                is_wrong: Some(is_wrong),
+                is_wrong: Some(prediction.misses(&outputs.decode(target))),
             });
         }
         Ok(Self {
@@ -122,9 +110,8 @@ impl Watcher {
             recent: VecDeque::new(),
             summary: WatchSummary::new(outputs.task),
             draft: LessonBuilder::default(),
-            aftermath: None,
-            usual_error: missed as f64 / predictions.len().max(1) as f64,
-            classes: outputs.len(),
+            draft_scores: Vec::new(),
+            outdated: Outdated::default(),
         })
     }
 
@@ -147,18 +134,16 @@ impl Watcher {
             (batch, rows) = rows.split_at(inputs.len());
             let encoded = predictor.encode(inputs);
             let vectors = encoded.points.vectors();
-            let first_model_row = predictor.last_row + self.draft.given() as u64 + 1;
             let predictions =
                 batch.iter().zip(predictor.predict_encoded(inputs, &encoded)).zip(&encoded.rows);
-            for (((example, prediction), point), model_row) in predictions.zip(first_model_row..) {
+            for ((example, prediction), point) in predictions {
+                if self.options.adapt {
+                    let values = prediction.as_ref().map_or(&[][..], |it| it.values().values());
+                    self.draft_scores.push(predictor.outputs.standardise(values));
+                }
                 match (prediction, point) {
                     (Ok(prediction), Ok(point)) => {
-                        alarms.extend(self.take(
-                            predictor,
-                            (example, model_row),
-                            &prediction,
-                            vectors.row(*point),
-                        )?);
+                        alarms.extend(self.take(predictor, example, &prediction, vectors.row(*point))?);
                     }
                     (Err(error), _) => self.skip(&example.id, &error, monitor),
                     (_, Err(error)) => self.skip(&example.id, error, monitor),
@@ -199,7 +184,7 @@ impl Watcher {
     fn take(
         &mut self,
         predictor: &Predictor,
-        (example, model_row): (&Example, u64),
+        example: &Example,
         prediction: &Prediction,
         vector: &[f32],
     ) -> Result<Option<Alarm>> {
@@ -209,14 +194,6 @@ impl Watcher {
         }
         self.summary.rows += 1;
         self.summary.add(prediction, target);
-        let outcome = target.is_known().then(|| Outcome {
-            predicted: if outputs.task == Task::Class { argmax(prediction.values().values()) } else { 0 },
-            is_new_class: target.labels().iter().any(|label| !outputs.names[..self.classes].contains(label)),
-            is_wrong: prediction.misses(target),
-        });
-        if let (Some(aftermath), Some(outcome)) = (&mut self.aftermath, outcome) {
-            aftermath.note(outcome);
-        }
         let shown = Changed {
             row: self.summary.rows,
             id: example.id.clone(),
@@ -232,9 +209,9 @@ impl Watcher {
         if self.recent.len() == REMEMBERED {
             self.recent.pop_front();
         }
-        self.recent.push_back(Seen { shown, model_row, outcome });
-        let (is_strange, is_wrong) =
-            (prediction.familiarity < STRANGE, outcome.map(|outcome| outcome.is_wrong));
+        self.recent.push_back(shown);
+        let is_strange = prediction.familiarity < STRANGE;
+        let is_wrong = target.is_known().then(|| prediction.misses(target));
         Ok(self
             .detector
             .observe(&Observation { vector, is_strange, is_wrong })
@@ -243,30 +220,32 @@ impl Watcher {
 
     fn raise(&mut self, shift: &Shift) -> Alarm {
         // The estimate can reach back past the stream's start, into the rows that it was primed with.
-        let mut since: Vec<(&Seen, f32)> =
+        let mut since: Vec<(&Changed, f32)> =
             self.recent.iter().rev().zip(shift.telling.iter().rev().copied()).collect();
-        let first = since[since.len() - 1].0;
-        let mut aftermath = Aftermath::new(first.model_row, shift);
-        since.iter().filter_map(|(seen, _)| seen.outcome).for_each(|outcome| aftermath.note(outcome));
-        self.aftermath = self.options.adapt.then_some(aftermath);
         self.summary.alarms += 1;
-        let began = first.shown.row;
+        let began = since[since.len() - 1].0.row;
         since.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let examples = since.iter().take(EXAMPLES_PER_ALARM).map(|(seen, _)| seen.shown.clone()).collect();
+        let examples = since.iter().take(EXAMPLES_PER_ALARM).map(|&(shown, _)| shown.clone()).collect();
         Alarm { row: self.summary.rows, began, cause: shift.cause, examples }
     }
 
     fn learn(&mut self, predictor: &mut Predictor, monitor: &Monitor) -> Result<()> {
         let monitor = monitor.quietly().uninterrupted();
+        let scores = std::mem::take(&mut self.draft_scores);
         // Rows that arrive together are often alike, and must not vouch for each other.
         let lesson = std::mem::take(&mut self.draft).in_one_group(predictor.last_row).finish(predictor)?;
         let Some(lesson) = lesson else { return Ok(()) };
+        let mut rows = lesson.points().clone();
+        let mut predicted = Matrix::zeros(rows.len(), rows.outputs());
+        for (tag, predicted) in rows.tags.iter_mut().zip(predicted.iter_rows_mut()) {
+            let scores = &scores[tag.row as usize - 1];
+            predicted[..scores.len()].copy_from_slice(scores);
+            tag.row += predictor.last_row;
+        }
         let learned = absorb(predictor, &lesson, &monitor)?;
         self.summary.learned += learned.added + learned.corrected;
-        if let Some(aftermath) = &mut self.aftermath {
-            self.summary.forgotten += aftermath.let_go(predictor, self.usual_error, &monitor)?;
-        }
-        self.aftermath.take_if(|aftermath| aftermath.is_over(predictor));
+        self.outdated.follow(predictor, &rows, &predicted, &monitor)?;
+        self.summary.forgotten = self.outdated.count();
         Ok(())
     }
 }

@@ -128,7 +128,7 @@ pub(super) fn adopt_if_better(
     let loss = data.outputs.loss();
     let with =
         BranchScores { points: &ensemble.calibration.points, responses, frozen: &calibration.frozen() };
-    let blend = fit_blend(&data.outputs, &ensemble.neighbourhood, &with, true);
+    let blend = fit_blend(&data.outputs, &ensemble.neighbourhood, &with, true, &Default::default());
     let before =
         ensemble.blend.scores(loss, &BranchScores { frozen: &ensemble.calibration.frozen(), ..with });
     let classes = split.test.iter().filter_map(|&row| labels_in(data.points.targets.row(row)).next());

@@ -8,6 +8,7 @@ mod made_up;
 mod options;
 mod presets;
 mod sequences;
+mod streams;
 
 use hedgerow::{ErrorKind, Input, Kind, Method, Model, Monitor, Preset, Series, Target, Task};
 use hedgerow_nn::Matrix;

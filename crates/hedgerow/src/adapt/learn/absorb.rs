@@ -18,6 +18,8 @@ use crate::{Monitor, Result};
 
 /// The blend is fitted again once this share of the stored examples has changed.
 const STALE_SHARE: f32 = 0.005;
+/// A stream brings many small and fair lessons, so it also waits for this share of the calibration set's size.
+const STREAM_STALE_SHARE: f32 = 0.03;
 
 /// What `old` becomes by learning `lesson`.
 pub(super) fn taught(old: &Predictor, lesson: &Lesson, monitor: &Monitor) -> Result<(Predictor, Learned)> {
@@ -43,7 +45,7 @@ pub(super) fn taught(old: &Predictor, lesson: &Lesson, monitor: &Monitor) -> Res
     new.changes_since_calibration += learned.added + learned.corrected + learned.confirmed;
     // The mean of several cells' responses is on another scale than that of one.
     let is_divided = new.ensemble.neighbourhood.parts().count() != old.ensemble.neighbourhood.parts().count();
-    refit(&mut new, was_outdated || is_divided || !learned.new_classes.is_empty(), monitor)?;
+    refit(&mut new, lesson, was_outdated || is_divided || !learned.new_classes.is_empty(), monitor)?;
 
     let factors = new.ensemble.history.corrections.factors.range(old.last_row + 1..);
     learned.correction_weight = factors.map(|(_, factor)| *factor).next_back();
@@ -163,7 +165,7 @@ fn join_groups(neighbourhood: &Neighbourhood, tags: &mut [Tag]) {
 }
 
 /// Fits again whatever the new examples have made stale.
-fn refit(predictor: &mut Predictor, is_urgent: bool, monitor: &Monitor) -> Result<()> {
+fn refit(predictor: &mut Predictor, lesson: &Lesson, is_urgent: bool, monitor: &Monitor) -> Result<()> {
     let Predictor { ensemble, outputs, .. } = predictor;
     let is_trimmed = forget::keep_within_bound(ensemble, outputs.task, monitor)?;
     let is_rebalanced = weights::rebalance(ensemble, monitor)?;
@@ -173,7 +175,10 @@ fn refit(predictor: &mut Predictor, is_urgent: bool, monitor: &Monitor) -> Resul
     let was_alone = !std::mem::replace(&mut ensemble.with_neighbours, true);
 
     let stored = ensemble.neighbourhood.len();
-    let is_stale = predictor.changes_since_calibration as f32 >= STALE_SHARE * stored as f32;
+    let changes = predictor.changes_since_calibration as f32;
+    let is_stale = changes >= STALE_SHARE * stored as f32
+        && (!lesson.is_from_stream
+            || changes >= STREAM_STALE_SHARE * ensemble.calibration.points.len() as f32);
     if corrections::are_due(ensemble) {
         corrections::weigh(predictor, monitor)?;
         predictor.changes_since_calibration = 0;

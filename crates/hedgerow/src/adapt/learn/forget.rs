@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use hedgerow_core::data::labels_in;
 use hedgerow_core::ensemble::Ensemble;
-use hedgerow_core::neighbours::Tag;
+use hedgerow_core::neighbours::{Points, Tag};
 use rustc_hash::FxHashSet;
 
 use crate::fit::neighbourhood::fairest;
@@ -41,6 +41,15 @@ pub(super) fn drop_examples(
         history.counted_inputs.retain(|content| stored.contains(content));
     }
     Ok(dropped.len())
+}
+
+/// Stores again some examples that were dropped. The blend is then stale.
+pub(super) fn take_back(ensemble: &mut Ensemble, examples: &Points, monitor: &Monitor) -> Result<()> {
+    if examples.len() > 0 {
+        ensemble.neighbourhood.update(|_, _| (), examples, monitor)?;
+        recall_outputs(ensemble);
+    }
+    Ok(())
 }
 
 /// Lets a forgotten class be predicted again once it has been taught again.

@@ -3,6 +3,7 @@
 use hedgerow_core::data::{Outputs, hash_group, shuffled};
 use hedgerow_core::ensemble::CalibrationSet;
 use hedgerow_core::format::{MAX_COUNT, Reader, Record};
+use hedgerow_core::neighbours::Points;
 use hedgerow_core::predictor::{EncodedBatch, Predictor};
 
 use crate::usable::{check_content, check_weight};
@@ -49,6 +50,11 @@ impl Lesson {
             outputs,
             entries,
         })
+    }
+
+    /// The examples, with row numbers from 1.
+    pub(crate) fn points(&self) -> &Points {
+        &self.entries.points
     }
 
     /// Fails unless this was made by `predictor` as it is now.

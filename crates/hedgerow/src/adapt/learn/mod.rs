@@ -19,7 +19,7 @@ use std::borrow::Borrow;
 
 use hedgerow_core::data::Identity;
 use hedgerow_core::encode::Encoder;
-use hedgerow_core::neighbours::Tag;
+use hedgerow_core::neighbours::{Points, Tag};
 use hedgerow_core::predictor::Predictor;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -90,7 +90,7 @@ impl Model {
             .par_iter()
             .map(|input| Ok(Identity::of(input.borrow())?.content))
             .collect::<Result<_>>()?;
-        retain(self.predictor_mut()?, |tag| !contents.contains(&tag.content), monitor)
+        exchange(self.predictor_mut()?, |tag| !contents.contains(&tag.content), &Points::default(), monitor)
     }
 }
 
@@ -101,15 +101,17 @@ pub(super) fn absorb(predictor: &mut Predictor, lesson: &Lesson, monitor: &Monit
     Ok(learned)
 }
 
-/// Drops all the examples that fail `keep`, or none, and says how many there were.
-pub(super) fn retain(
+/// Drops the examples that fail `keep` and takes back the `returning` ones, or does nothing. Says how many went.
+pub(super) fn exchange(
     predictor: &mut Predictor,
     keep: impl Fn(&Tag) -> bool,
+    returning: &Points,
     monitor: &Monitor,
 ) -> Result<usize> {
     let mut smaller = predictor.clone();
     let dropped = forget::drop_examples(&mut smaller.ensemble, smaller.outputs.task, keep, monitor)?;
-    if dropped > 0 {
+    forget::take_back(&mut smaller.ensemble, returning, monitor)?;
+    if dropped + returning.len() > 0 {
         absorb::recalibrate(&mut smaller);
     }
     *predictor = smaller;

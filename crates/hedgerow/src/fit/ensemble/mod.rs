@@ -4,6 +4,8 @@ mod decision;
 mod newton;
 mod stacking;
 
+use std::collections::BTreeSet;
+
 use half::f16;
 use hedgerow_core::data::{Outputs, labels_in};
 use hedgerow_core::ensemble::{Blend, BranchScores, Ensemble, Familiarity, KERNEL, NEAR_SIGNALS, signs};
@@ -29,9 +31,9 @@ const NEAR_PRIORS: [WeightPrior; NEAR_SIGNALS] = [
 
 /// Fits the ensemble's blend to its calibration set, given [`Ensemble::calibration_responses`].
 pub(crate) fn calibrate(ensemble: &mut Ensemble, outputs: &Outputs, responses: &Responses) {
-    let Ensemble { neighbourhood, calibration, with_neighbours, .. } = &*ensemble;
+    let Ensemble { neighbourhood, calibration, with_neighbours, blend, .. } = &*ensemble;
     let scores = BranchScores { points: &calibration.points, responses, frozen: &calibration.frozen() };
-    ensemble.blend = fit_blend(outputs, neighbourhood, &scores, *with_neighbours);
+    ensemble.blend = fit_blend(outputs, neighbourhood, &scores, *with_neighbours, &blend.outdated_outputs);
 }
 
 /// The negative log likelihood of the calibration set under the ensemble's blend, up to a constant.
@@ -57,9 +59,14 @@ pub(crate) fn fit_blend(
     neighbourhood: &Neighbourhood,
     calibration: &BranchScores,
     with_neighbours: bool,
+    outdated_outputs: &BTreeSet<usize>,
 ) -> Blend {
     let loss = outputs.loss();
-    let mut blend = Blend { base_rates: base_rates(outputs, neighbourhood), ..Blend::default() };
+    let mut blend = Blend {
+        base_rates: base_rates(outputs, neighbourhood),
+        outdated_outputs: outdated_outputs.clone(),
+        ..Blend::default()
+    };
     let targets = calibration.points.targets.map(f16::to_f32);
     let weights = row_weights(outputs.task, calibration.points, neighbourhood);
     let signals = blend.near_signals(loss, calibration.responses);
@@ -70,13 +77,22 @@ pub(crate) fn fit_blend(
 
     let unseen = Vec::from_iter((0..targets.rows()).filter(|&row| calibration.is_unseen(row)));
     if let Some(known) = calibration.frozen.first().map(Matrix::columns) {
-        // The frozen branches are weighed on the rows that they never saw, of the classes that they know.
-        let is_known = |row: &usize| loss != Loss::CrossEntropy || targets.row(*row)[..known].contains(&1.0);
+        // The frozen branches are weighed on the rows that they never saw, of the classes that they still know.
+        let is_current = |output: usize| output < known && !outdated_outputs.contains(&output);
+        let is_known = |row: &usize| {
+            loss != Loss::CrossEntropy || labels_in(calibration.points.targets.row(*row)).any(is_current)
+        };
         let rows: Vec<usize> = unseen.iter().copied().filter(is_known).collect();
         let cut = |matrix: &Matrix| matrix.select(&rows).resized(rows.len(), known);
         let signals: Vec<Matrix> = signals.iter().chain(calibration.frozen).map(cut).collect();
         let weights: Vec<f32> = rows.iter().map(|&row| weights[row]).collect();
-        let data = StackingData { loss, signals: &signals, targets: &cut(&targets), weights: &weights };
+        let mut targets = cut(&targets);
+        if loss != Loss::CrossEntropy {
+            for row in targets.iter_rows_mut() {
+                outdated_outputs.range(..known).for_each(|&output| row[output] = f32::NAN);
+            }
+        }
+        let data = StackingData { loss, signals: &signals, targets: &targets, weights: &weights };
         let priors = full_priors(&blend, calibration.frozen.len(), with_neighbours);
         blend.full = Some(stacking::fit(&data, &priors));
     }
