@@ -23,7 +23,7 @@ impl Neighbourhood {
     /// Makes new cells of `points`, in place of any others. They are yet to be solved.
     pub(super) fn divide(&mut self, points: Points, size: CellSize) {
         let count = points.len().div_ceil(size.usual);
-        let is_whole = count <= 1 && size.admits(&points);
+
         let may_deal = (2..=MOST_DEALT_CELLS).contains(&count) && self.kernel.ridge >= NOISY_RIDGE;
         let dealt = may_deal
             .then(|| Vec::from_iter(deal(&points, count).iter().map(|rows| points.select(rows))))
@@ -33,7 +33,7 @@ impl Neighbourhood {
             });
         self.is_dealt = dealt.is_some();
         self.set_cells(
-            dealt.unwrap_or_else(|| if is_whole { vec![points] } else { partition(points, size) }),
+            dealt.unwrap_or_else(|| if count <= 1 { vec![points] } else { partition(points, size) }),
         );
     }
 
@@ -61,7 +61,11 @@ impl Neighbourhood {
 
     /// Divides the cells that are too large, and solves those and the ones that have `changed`.
     pub(super) fn refit(&mut self, mut changed: Vec<bool>, progress: &dyn Progress) -> Result<()> {
-        let is_full: Vec<bool> = self.parts().map(|points| !CELL_SIZE.admits(points)).collect();
+        // A lone cell is small however many classes it has, and dividing it would cost accuracy.
+        let fits = |points: &Points| {
+            if self.cells.len() == 1 { points.len() <= CELL_SIZE.most } else { CELL_SIZE.admits(points) }
+        };
+        let is_full: Vec<bool> = self.parts().map(|points| !fits(points)).collect();
         if is_full.contains(&true) && (self.is_dealt || self.cells.len() == 1) {
             self.divide_again();
             changed = vec![true; self.cells.len()];
@@ -190,8 +194,8 @@ mod tests {
     }
 
     #[test]
-    fn a_thousand_classes_take_few_coefficients_and_are_told_apart() {
-        const CLASSES: usize = 1000;
+    fn many_classes_take_few_coefficients_and_are_told_apart() {
+        const CLASSES: usize = 1500;
         let centres = random(CLASSES, 16, 1);
         let examples = |rows: usize, seed| {
             let mut vectors = random(rows, 16, seed).map(|noise| 0.1 * noise);

@@ -5,7 +5,7 @@ use hedgerow_nn::Matrix;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::layout::MOST_DEALT_CELLS;
+use super::layout::{CELL_SIZE, MOST_DEALT_CELLS};
 use super::partition::route;
 use super::search::QUERY_BAND;
 use super::{Neighbourhood, Points, Tag};
@@ -76,9 +76,23 @@ impl Neighbourhood {
         &self.cells[found.cell as usize].points.tags[found.row as usize]
     }
 
+    /// How many cells a query asks.
+    fn probes(&self) -> usize {
+        /// With more outputs, cells are made small to hold fewer of them.
+        const MANY_OUTPUTS: usize = 256;
+        if self.is_dealt {
+            MOST_DEALT_CELLS
+        } else if self.cells[0].points.outputs() > MANY_OUTPUTS {
+            // A query must meet as many points as in cells of the usual size, or it misses its class's few.
+            PROBES.max(PROBES * CELL_SIZE.usual * self.cells.len() / self.len())
+        } else {
+            PROBES
+        }
+    }
+
     /// For each cell, the queries that ask it.
     fn cells_to_ask(&self, queries: &Points) -> Vec<Vec<usize>> {
-        let probes = if self.is_dealt { MOST_DEALT_CELLS } else { PROBES };
+        let probes = self.probes();
         let mut routed = route(queries, &self.centres, probes);
         if self.cells.len() <= probes {
             return routed;
