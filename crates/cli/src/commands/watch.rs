@@ -18,8 +18,8 @@ use crate::{Context, show};
 const SAVE_EVERY: Duration = Duration::from_secs(60);
 /// A stream that has been silent for this long has time for a save, and may stay silent for hours.
 const SAVE_AFTER_QUIET: Duration = Duration::from_secs(2);
-/// A signal is heeded after at most so many rows, which is still enough to fill all cores.
-const ROWS_AT_ONCE: usize = 512;
+/// A signal is heeded after rows of this [cost](Model::cost): a thousand sentences, or a few dozen pictures.
+const COST_AT_ONCE: usize = 1 << 17;
 
 #[derive(clap::Args)]
 pub struct Watch {
@@ -126,8 +126,14 @@ impl Session<'_> {
         let earlier_alarms = self.watcher.summary().alarms;
         let mut batch = batch.into_iter().peekable();
         while batch.peek().is_some() && !self.stop.has_come() {
-            let readable = std::iter::from_fn(|| batch.next_if(Result::is_ok)).flatten();
-            self.observe(&Vec::from_iter(readable.take(ROWS_AT_ONCE)))?;
+            let (mut readable, mut cost) = (Vec::new(), 0);
+            while cost < COST_AT_ONCE
+                && let Some(Ok(example)) = batch.next_if(Result::is_ok)
+            {
+                cost += self.update.model.cost(&example.input);
+                readable.push(example);
+            }
+            self.observe(&readable)?;
             if let Some(Err(bad)) = batch.next_if(Result::is_err) {
                 self.watcher.skip(&bad.id, &bad.error, &self.context.monitor);
             }
