@@ -55,6 +55,12 @@ impl FromPyObject<'_, '_> for Targets {
     }
 }
 
+/// What the Python package needs to know of a schema, as JSON.
+pub fn describe(schema: &Schema) -> String {
+    let Schema { kind, task, targets, inputs, label_type, .. } = schema;
+    serde_json::json!({ "kind": kind, "task": task, "targets": targets, "inputs": inputs, "label_type": label_type }).to_string()
+}
+
 impl Data {
     /// Labelled data: to train on, or for the model whose schema it is `like`.
     pub fn dataset(self, like: Option<&Schema>, work: &Work) -> Result<Dataset> {

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::sync::RwLockExt;
 use pyo3::types::{PyBytes, PyType};
 
-use crate::data::Data;
+use crate::data::{Data, describe};
 use crate::job::{Job, Work, raise, to_json};
 use crate::predictions::Predictions;
 use crate::settings::Settings;
@@ -109,7 +109,7 @@ impl Model {
     }
 
     fn schema(&self, py: Python) -> String {
-        to_json(self.read(py).schema())
+        describe(self.read(py).schema())
     }
 
     fn info(&self, py: Python) -> PyResult<String> {

@@ -3,8 +3,8 @@
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use crate::data::Data;
-use crate::job::{Job, raise, to_json};
+use crate::data::{Data, describe};
+use crate::job::{Job, raise};
 use crate::model::Model;
 use crate::settings::Settings;
 
@@ -32,7 +32,7 @@ impl SharedEncoder {
     }
 
     fn schema(&self) -> String {
-        to_json(self.0.schema())
+        describe(self.0.schema())
     }
 
     fn encode(&self, data: Data, job: Job) -> PyResult<Vec<u8>> {
