@@ -71,10 +71,8 @@ pub(crate) async fn fold_when_idle(app: Arc<App>) {
 impl Correction {
     fn into_example(self, app: &App, outputs: &[String]) -> Outcome<Example> {
         let target = match (app.schema.task, self.label, self.labels, self.ratings) {
-            (Task::Class, Some(label), None, None) => Target::Class(spelled(&label, outputs)?),
-            (Task::Multilabel, None, Some(labels), None) => {
-                Target::Labels(each("labels", labels, |label| spelled(&label, outputs))?)
-            }
+            (Task::Class, Some(label), None, None) => Target::Class(checked(label)?),
+            (Task::Multilabel, None, Some(labels), None) => Target::Labels(each("labels", labels, checked)?),
             (Task::Rating, None, None, Some(mut given)) => {
                 let ratings = outputs.iter().map(|name| given.remove(name).unwrap_or(f32::NAN)).collect();
                 if let Some(name) = given.keys().next() {
@@ -90,13 +88,10 @@ impl Correction {
     }
 }
 
-/// `label` as the model spells it, so that a stray capital or space does not found a class.
-fn spelled(label: &str, known: &[String]) -> Outcome<String> {
-    let (trimmed, folded) = (label.trim(), label.trim().to_lowercase());
-    let same = known.iter().find(|name| *name == label || *name == trimmed);
-    match same.or_else(|| known.iter().find(|name| name.to_lowercase() == folded)) {
-        Some(name) => Ok(name.clone()),
-        None if (1..=MAX_LABEL_BYTES).contains(&trimmed.len()) => Ok(trimmed.to_owned()),
-        None => Err(Failure::invalid(format!("a label must have from 1 to {MAX_LABEL_BYTES} bytes"))),
+/// `label` without the spaces around it, as in a file.
+fn checked(label: String) -> Outcome<String> {
+    match label.trim() {
+        trimmed if (1..=MAX_LABEL_BYTES).contains(&trimmed.len()) => Ok(trimmed.to_owned()),
+        _ => Err(Failure::invalid(format!("a label must have from 1 to {MAX_LABEL_BYTES} bytes"))),
     }
 }

@@ -1,5 +1,6 @@
 //! The classes, labels or ratings that a model answers with, and targets as rows of numbers.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use hedgerow_nn::Matrix;
 use hedgerow_nn::loss::Loss;
 use rustc_hash::FxHashMap;
 
-use super::Schema;
+use super::{Schema, Spellings};
 use crate::{Error, Result, Setting, Target, Task, message};
 
 /// The most classes or labels in a model, those learned later included.
@@ -109,6 +110,14 @@ impl Outputs {
         }
         self.names = self.names.iter().cloned().chain(new).collect();
         Ok(())
+    }
+
+    /// A lone `target`, with its labels spelled as these outputs are.
+    pub fn spelled<'a>(&self, target: &'a Target) -> Cow<'a, Target> {
+        if target.labels().iter().all(|label| self.names.contains(label)) {
+            return Cow::Borrowed(target);
+        }
+        Spellings::find([target], &self.names).of(target)
     }
 
     /// Fails unless `target` is of this task.

@@ -178,6 +178,9 @@ impl Watcher {
     /// Learns the rows that are still waiting for their batch to fill.
     pub fn finish(mut self, model: &mut Model, monitor: &Monitor) -> Result<WatchSummary> {
         self.learn(model.predictor_mut()?, monitor)?;
+        if self.options.adapt {
+            model.list_classes();
+        }
         Ok(self.summary)
     }
 
@@ -188,7 +191,8 @@ impl Watcher {
         prediction: &Prediction,
         vector: &[f32],
     ) -> Result<Option<Alarm>> {
-        let (outputs, target) = (&predictor.outputs, &example.target);
+        let outputs = &predictor.outputs;
+        let target = &*outputs.spelled(&example.target);
         if target.is_known() {
             outputs.check(target)?;
         }
@@ -233,7 +237,8 @@ impl Watcher {
         let monitor = monitor.quietly().uninterrupted();
         let scores = std::mem::take(&mut self.draft_scores);
         // Rows that arrive together are often alike, and must not vouch for each other.
-        let lesson = std::mem::take(&mut self.draft).in_one_group(predictor.last_row).finish(predictor)?;
+        let lesson =
+            std::mem::take(&mut self.draft).in_one_group(predictor.last_row).finish(predictor, &monitor)?;
         let Some(lesson) = lesson else { return Ok(()) };
         let mut rows = lesson.points().clone();
         let mut predicted = Matrix::zeros(rows.len(), rows.outputs());

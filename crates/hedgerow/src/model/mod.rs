@@ -10,7 +10,7 @@ mod training;
 
 use std::borrow::Borrow;
 
-use hedgerow_core::data::Schema;
+use hedgerow_core::data::{Schema, Spellings};
 use hedgerow_core::encode::Encoder;
 use hedgerow_core::masks::{MaskPredictor, not_for_masks};
 use hedgerow_core::predictor::Predictor;
@@ -100,7 +100,10 @@ impl Model {
             monitor.advance(batch.len())?;
         }
         skipped.finish();
-        let pairs = predictions.iter().map(|(index, prediction)| (prediction, &examples[*index].target));
+        let spellings =
+            Spellings::find(examples.iter().map(|example| &example.target), &predictor.outputs.names);
+        let targets = Vec::from_iter(examples.iter().map(|example| spellings.of(&example.target)));
+        let pairs = predictions.iter().map(|(index, prediction)| (prediction, &*targets[*index]));
         Ok((Evaluation::of(pairs)?, predictions))
     }
 
@@ -131,6 +134,14 @@ impl Model {
     /// What predicts and evaluates, if the model was trained on masks. The methods here refuse such a model.
     pub fn segmenter(&self) -> Option<&Segmenter> {
         if let Body::Segmenter(segmenter) = &self.body { Some(segmenter) } else { None }
+    }
+
+    /// Brings the schema's classes up to date after a lesson, so that later files are read with those too.
+    pub(crate) fn list_classes(&mut self) {
+        if !self.schema.layout.classes.is_empty() {
+            self.schema.layout.classes = self.outputs().to_vec();
+            self.schema.layout.classes.sort_unstable();
+        }
     }
 
     pub(crate) fn predictor(&self) -> Result<&Predictor> {

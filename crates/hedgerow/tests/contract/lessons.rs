@@ -281,3 +281,19 @@ fn a_lesson_is_only_for_the_model_that_made_it() {
     teach(&mut fork, &new[1..2]);
     assert!(refuses(&mut fork, &maker));
 }
+
+#[test]
+fn another_spelling_of_a_taught_class_is_that_class_in_lessons_streams_and_evaluations() {
+    let quiet = Monitor::default();
+    let mut model = train(&dataset(Kind::Text, Task::Class, 30, 0), Method::Blend);
+    let example = |text: &str, class: &str| [Example::new(Id::Row(1), text, Target::Class(class.into()))];
+    assert_eq!(teach(&mut model, &example("thanks a lot", "praise")).new_classes, ["praise"]);
+    assert!(teach(&mut model, &example("well done", "Praise")).new_classes.is_empty());
+
+    let options = hedgerow::WatchOptions { adapt: true, ..Default::default() };
+    let mut watcher = hedgerow::Watcher::new(&model, options).unwrap();
+    watcher.observe(&mut model, &example("well done", "PRAISE"), &quiet).unwrap();
+    assert_eq!(watcher.finish(&mut model, &quiet).unwrap().score, Some(1.0));
+    assert_eq!(model.outputs().len(), 4);
+    assert_eq!(score(&model, &example("well done", "Praise.")), 1.0);
+}

@@ -1,13 +1,13 @@
 //! Examples that are encoded for one model, and wait to be absorbed.
 
-use hedgerow_core::data::{Outputs, hash_group, shuffled};
+use hedgerow_core::data::{Outputs, Spellings, hash_group, shuffled};
 use hedgerow_core::ensemble::CalibrationSet;
 use hedgerow_core::format::{MAX_COUNT, Reader, Record};
 use hedgerow_core::neighbours::Points;
 use hedgerow_core::predictor::{EncodedBatch, Predictor};
 
 use crate::usable::{check_content, check_weight};
-use crate::{Error, Example, Result, Target};
+use crate::{Error, Example, Monitor, Result, Target};
 
 /// Examples encoded for one model in its present state, ready to [absorb](crate::Model::absorb). It holds no text.
 #[derive(Clone, Debug)]
@@ -128,10 +128,13 @@ impl LessonBuilder {
     }
 
     /// `None` if no example could be used.
-    pub fn finish(self, predictor: &Predictor) -> Result<Option<Lesson>> {
+    pub fn finish(mut self, predictor: &Predictor, monitor: &Monitor) -> Result<Option<Lesson>> {
         let Some(mut entries) = self.entries.filter(|entries| entries.points.len() > 0) else {
             return Ok(None);
         };
+        let spellings = Spellings::find(&self.targets, &predictor.outputs.names);
+        spellings.notes.iter().for_each(|note| monitor.note(note));
+        self.targets.iter_mut().for_each(|target| spellings.apply(target));
         let (mut outputs, targets) = (predictor.outputs.clone(), Vec::from_iter(&self.targets));
         outputs.admit(&targets)?;
         entries.points.targets = outputs.encode(&targets);

@@ -56,9 +56,11 @@ impl Model {
     ///
     /// An example whose input the model has stored replaces that one's target, unless the data shows that
     /// outcomes vary for one input, in which case it is one more count.
+    ///
+    /// A label that differs from a class only in case, spacing or a final full stop is taken for that class.
     pub fn learn(&mut self, examples: &[Example], monitor: &Monitor) -> Result<Learned> {
         let lesson = self.lesson(examples, monitor)?;
-        absorb(self.predictor_mut()?, &lesson, monitor)
+        absorb(self.predictor_mut()?, &lesson, monitor).inspect(|_| self.list_classes())
     }
 
     /// The first half of [`Self::learn`], which changes nothing and can be interrupted.
@@ -69,18 +71,18 @@ impl Model {
         let (mut draft, mut skipped) = (LessonBuilder::default(), Skipped { monitor, count: 0 });
         monitor.stage("Encoding", inputs.len());
         for batch in predictor.encoder.batches(&inputs) {
-            let encoded = predictor.encode(&inputs[batch.clone()]);
+            let encoded = predictor.try_encode(&inputs[batch.clone()], monitor)?;
             draft.add(&examples[batch.clone()], encoded, |example, error| skipped.add(example, error))?;
             monitor.advance(batch.len())?;
         }
         skipped.finish();
-        draft.finish(predictor)?.ok_or_else(nothing_to_learn)
+        draft.finish(predictor, monitor)?.ok_or_else(nothing_to_learn)
     }
 
     /// The second half of [`Self::learn`]. It runs to its end even if the monitor interrupts, and refuses a
     /// lesson that another model made, or this one before it absorbed another.
     pub fn absorb(&mut self, lesson: &Lesson, monitor: &Monitor) -> Result<Learned> {
-        absorb(self.predictor_mut()?, lesson, &monitor.uninterrupted())
+        absorb(self.predictor_mut()?, lesson, &monitor.uninterrupted()).inspect(|_| self.list_classes())
     }
 
     /// Takes the examples with these inputs out of the neighbourhood, and says how many there were. What
