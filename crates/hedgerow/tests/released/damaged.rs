@@ -6,14 +6,22 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use hedgerow::read::Rows;
-use hedgerow::{Backbone, Dataset, ErrorKind, Example, Model, Monitor, Result, SharedEncoder, TrainOptions};
+use hedgerow::{
+    Backbone, Dataset, ErrorKind, Example, Model, Monitor, Result, SharedEncoder, Target, TrainOptions,
+};
+use hedgerow_core::branches::Branch;
+use hedgerow_core::encode::Encoder;
+use hedgerow_core::format::{Archive, load_schema};
+use hedgerow_core::predictor::Predictor;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 use serde_json::json;
 
+use crate::NEW_CLASS;
 use crate::edits::Opened;
 use crate::models::Released;
 
@@ -92,11 +100,23 @@ fn work(mut model: Model, released: &Released, examples: &[Example]) {
         _ = model.evaluate(examples, &Monitor::default());
         if let Some(first) = examples.first() {
             _ = model.explain(&first.input);
-            _ = model.learn(&examples[..1], &Monitor::default());
+            _ = model.learn(&[with_a_new_class(first)], &Monitor::default());
             _ = model.predict(first.input.clone());
+            _ = model.forget(&[&first.input], &Monitor::default());
         }
     }
     _ = model.to_bytes();
+}
+
+/// A new class widens most of a model's matrices. Ratings are left as they are.
+fn with_a_new_class(example: &Example) -> Example {
+    let mut example = example.clone();
+    match &mut example.target {
+        Target::Class(class) => *class = NEW_CLASS.into(),
+        Target::Labels(labels) => labels.push(NEW_CLASS.into()),
+        _ => {}
+    }
+    example
 }
 
 fn examples(released: &Released) -> Vec<Example> {
@@ -127,7 +147,14 @@ fn edited_models_of_format_1() {
 
 #[test]
 fn edited_models_of_the_present_format() {
-    edit_each_model(|released| released.load().to_bytes().unwrap());
+    edit_each_model(|released| {
+        let mut model = released.load();
+        // Only a lesson of this release fills in a model's history.
+        if released.name.ends_with("-taught") || released.name.starts_with("vector-") {
+            model.learn(&examples(released), &Monitor::default()).unwrap();
+        }
+        model.to_bytes().unwrap()
+    });
 }
 
 #[test]
@@ -184,9 +211,20 @@ fn no_report_stops_a_model_from_answering() {
 }
 
 #[test]
-fn a_backbone_that_is_both_frozen_and_tuned_is_listed_once() {
-    for (name, encoders) in [("text-best", 1), ("text-best-pair", 3)] {
-        let bytes = Released::named(name).load().to_bytes().unwrap();
-        assert_eq!(Opened::new(&bytes).manifest()["encoders"].as_array().unwrap().len(), encoders);
+fn a_backbone_that_is_both_frozen_and_tuned_is_in_memory_once() {
+    for released in ["text-best", "text-best-pair", "image-best-pair"].map(Released::named) {
+        for bytes in [fs::read(released.path()).unwrap(), released.load().to_bytes().unwrap()] {
+            let archive = Archive::from_bytes(&bytes).unwrap();
+            let model = archive.model().unwrap();
+            let schema = load_schema(model.part("schema")).unwrap();
+            let predictor = Predictor::load(model.part("predictor"), &schema).unwrap();
+            let frozen = match &*predictor.encoder {
+                Encoder::Pair(pair) => &pair.larger,
+                _ => &predictor.encoder,
+            };
+            let shares =
+                |branch: &Branch| matches!(branch, Branch::Lora(lora) if Arc::ptr_eq(&lora.backbone, frozen));
+            assert!(predictor.ensemble.branches.iter().any(shares), "{}", released.name);
+        }
     }
 }

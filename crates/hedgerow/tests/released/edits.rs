@@ -25,10 +25,6 @@ impl<'a> Opened<'a> {
         Self { header, manifest, data }
     }
 
-    pub fn manifest(&self) -> &Value {
-        &self.manifest
-    }
-
     /// The file with `value` at the JSON pointer `place` of its manifest.
     pub fn with(&self, place: &str, value: Value) -> Vec<u8> {
         let mut edited = self.clone();
