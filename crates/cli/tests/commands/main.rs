@@ -240,3 +240,19 @@ fn watch_and_audit_write_their_json_lines() {
     let conflict = findings.iter().find(|it| it["issue"] == "duplicate").unwrap();
     assert!(conflict["id"] == 61 && conflict["given"] == "billing" && conflict["suggested"] == "delivery");
 }
+
+#[test]
+fn learn_and_info_give_the_score_as_it_is_now() {
+    let desk = Desk::new();
+    assert!(desk.ok("info model").out.contains("by leaving one out"));
+    desk.write("one.csv", "text,label\nWhere is the nearest shop?,delivery\n");
+    let said = desk.ok("learn model one.csv -o other").out;
+    let score = &desk.ok("learn model one.csv --json").json()[0]["held_out"];
+    let [before, after] = ["before", "after"].map(|key| score[key].as_f64().unwrap());
+    assert!(said.contains(&format!("accuracy was {before:.3} and is now {after:.3}")), "{said}");
+
+    let (info, now) = (desk.ok("info model").out, desk.ok("info model --json").json().remove(0));
+    let accuracy = now["held_out"]["accuracy"].as_f64().unwrap();
+    assert!(info.contains(&format!("accuracy {accuracy:.3}")) && info.contains("as it is now"), "{info}");
+    assert!(!info.contains("by leaving one out"), "{info}");
+}

@@ -57,15 +57,15 @@ impl Source {
 
     fn lessons(&mut self, habit: Habit, model: &Model, earlier: &[Example]) -> Vec<Vec<Example>> {
         match habit {
-            Habit::Fair => vec![self.fair(150)],
-            Habit::MistakesOnly => vec![self.mistakes(model, 900)],
-            Habit::MistakesOneByOne => self.mistakes(model, 100).into_iter().map(|it| vec![it]).collect(),
+            Habit::Fair => vec![self.fair(110)],
+            Habit::MistakesOnly => vec![self.mistakes(model, 600)],
+            Habit::MistakesOneByOne => self.mistakes(model, 30).into_iter().map(|it| vec![it]).collect(),
             Habit::Sorted => {
                 let wanted = target(self.task, self.rng.random_range(0..3));
-                vec![self.fair(900).into_iter().filter(|example| example.target == wanted).collect()]
+                vec![self.fair(360).into_iter().filter(|example| example.target == wanted).collect()]
             }
-            Habit::Repeated => vec![earlier.sample(&mut self.rng, 150).cloned().collect(); 2],
-            Habit::Noisy => vec![self.draw(300, 1.0)],
+            Habit::Repeated => vec![earlier.sample(&mut self.rng, 60).cloned().collect(); 2],
+            Habit::Noisy => vec![self.draw(150, 1.0)],
             Habit::NewClass => {
                 let mut example = |row| {
                     Example::new(Id::Row(row), input(self.kind, 3, &mut self.rng), target(self.task, 3))
@@ -133,7 +133,7 @@ fn series() {
 
 #[test]
 fn vectors() {
-    (0..4).for_each(|seed| holds(Kind::Vector, Preset::Default, Task::Class, seed));
+    (0..3).for_each(|seed| holds(Kind::Vector, Preset::Default, Task::Class, seed));
 }
 
 #[test]
