@@ -25,7 +25,7 @@ const STREAM_STALE_SHARE: f32 = 0.03;
 pub(super) fn taught(old: &Predictor, lesson: &Lesson, monitor: &Monitor) -> Result<(Predictor, Learned)> {
     lesson.check_origin(old)?;
     let mut new = old.clone();
-    let was_outdated = upgrade::from_format_1(&mut new);
+    let was_outdated = upgrade::from_format_1(&mut new, monitor)?;
     let changes = Changes::new(&mut new, lesson);
     let mut learned = changes.count(&old.ensemble.neighbourhood, lesson);
     learned.new_classes = lesson.outputs.names[old.outputs.len()..].to_vec();
