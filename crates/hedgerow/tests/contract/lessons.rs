@@ -297,3 +297,14 @@ fn another_spelling_of_a_taught_class_is_that_class_in_lessons_streams_and_evalu
     assert_eq!(model.outputs().len(), 4);
     assert_eq!(score(&model, &example("well done", "Praise.")), 1.0);
 }
+
+#[test]
+fn mistakes_that_far_outnumber_the_examples_do_not_drown_them() {
+    let mut source = Source { kind: Kind::Vector, task: Task::Class, rng: Rng::seed_from_u64(7) };
+    let mut model = train(&vectors(Task::Class, source.fair(100)), Method::Blend);
+    let (test, mistakes) = (source.fair(1000), source.mistakes(&model, 6000));
+    let before = score(&model, &test);
+    teach(&mut model, &mistakes);
+    let after = score(&model, &test);
+    assert!(after > before - 0.02, "{before} became {after}");
+}

@@ -57,20 +57,23 @@ impl Search<'_> {
     /// Scales the corrections from `first_row` on by `step` for as long as that helps, and says whether it did.
     fn walk(&mut self, first_row: u64, step: f32) -> Result<bool> {
         let start = self.loss;
-        while let Some(mut trial) = self.scaled(first_row, step)? {
+        let mut last = self.ensemble.clone();
+        while let Some(mut trial) = self.scaled(&last, first_row, step)? {
             let loss = calibrated_loss(&mut trial, self.outputs);
-            if loss > self.loss - LEAST_GAIN {
+            if loss <= self.loss - LEAST_GAIN {
+                (*self.ensemble, self.loss) = (trial.clone(), loss);
+            } else if step > 1.0 || !could_drown_the_rest(&trial) {
                 break;
             }
-            (*self.ensemble, self.loss) = (trial, loss);
+            last = trial;
         }
         Ok(self.loss < start)
     }
 
     /// The ensemble after one step, unless all those factors are at their limit.
-    fn scaled(&self, first_row: u64, step: f32) -> Result<Option<Ensemble>> {
-        let mut trial = self.ensemble.clone();
-        let (old, new) = (&self.ensemble.history.corrections, &mut trial.history.corrections);
+    fn scaled(&self, from: &Ensemble, first_row: u64, step: f32) -> Result<Option<Ensemble>> {
+        let mut trial = from.clone();
+        let (old, new) = (&from.history.corrections, &mut trial.history.corrections);
         for (_, factor) in new.factors.range_mut(first_row..) {
             *factor = (*factor * step).clamp(LEAST_FACTOR, 1.0);
         }
@@ -81,6 +84,14 @@ impl Search<'_> {
         trial.neighbourhood.edit(reweigh, self.monitor)?;
         Ok(Some(trial))
     }
+}
+
+/// Whether corrections still weigh enough to cancel the fair examples. The blend then ignores the neighbourhood,
+/// and the loss stays flat until they count far less.
+fn could_drown_the_rest(ensemble: &Ensemble) -> bool {
+    let factors = &ensemble.history.corrections.factors;
+    let fair_rows = ensemble.neighbourhood.len().saturating_sub(factors.len());
+    STEP * factors.values().sum::<f32>() > fair_rows as f32
 }
 
 fn calibrated_loss(ensemble: &mut Ensemble, outputs: &Outputs) -> f64 {
