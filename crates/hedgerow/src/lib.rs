@@ -33,6 +33,7 @@
 
 mod adapt;
 mod backbones;
+mod counts;
 mod fit;
 mod model;
 mod monitor;

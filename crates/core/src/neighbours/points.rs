@@ -18,7 +18,7 @@ pub struct Tag {
     pub content: u64,
     /// Equal for inputs that differ only in case, spacing or punctuation, and for copies of a picture.
     pub fingerprint: u64,
-    /// Points of one group never vouch for each other.
+    /// Near copies share a group, which is left out as a whole, so that a copy cannot predict its original.
     pub group: u64,
     /// Its place among all examples that the model has been given, from 1.
     pub row: u64,

@@ -15,10 +15,10 @@ const PROBES: usize = 3;
 /// How many neighbours vote.
 const VOTERS: usize = 16;
 
-/// The row of each query that is stored, by its cell and content.
-type Stored = FxHashMap<(usize, u64), usize>;
+/// The rows that have the input of a query, by their cell and content.
+type Stored = FxHashMap<(usize, u64), Vec<usize>>;
 /// A cell and its response, for its own outputs.
-type Opinion = (u32, Vec<f32>);
+type CellOutputs = (u32, Vec<f32>);
 
 /// A stored point near a query.
 #[derive(Clone, Copy, Debug)]
@@ -51,10 +51,10 @@ impl Neighbourhood {
     /// neighbourhood map.
     pub fn respond_left_out(&self, queries: &Points) -> Responses {
         let wanted: FxHashSet<u64> = queries.tags.iter().map(|tag| tag.content).collect();
-        let mut stored = FxHashMap::default();
+        let mut stored = Stored::default();
         for (cell, points) in self.parts().enumerate() {
             for row in points.rows_where(|tag| wanted.contains(&tag.content)) {
-                stored.insert((cell, points.tags[row].content), row);
+                stored.entry((cell, points.tags[row].content)).or_default().push(row);
             }
         }
         self.respond_with(queries, Some(&stored))
@@ -116,7 +116,7 @@ impl Neighbourhood {
         queries: &Points,
         stored: Option<&Stored>,
         routed: &[Vec<usize>],
-    ) -> (Vec<Vec<Hit>>, Vec<Vec<Opinion>>) {
+    ) -> (Vec<Vec<Hit>>, Vec<Vec<CellOutputs>>) {
         let bands: Vec<(usize, &[usize])> = (routed.iter().enumerate())
             .flat_map(|(cell, rows)| rows.chunks(QUERY_BAND).map(move |rows| (cell, rows)))
             .collect();
@@ -132,51 +132,57 @@ impl Neighbourhood {
             .collect();
 
         let mut nearest = vec![Vec::new(); queries.len()];
-        let mut opinions = vec![Vec::new(); queries.len()];
+        let mut answers = vec![Vec::new(); queries.len()];
         for (&(cell, rows), reply) in bands.iter().zip(&replies) {
             for (place, &query) in rows.iter().enumerate() {
                 let found = |&(row, distance)| Hit { cell: cell as u32, row, distance, share: 0.0 };
                 nearest[query].extend(reply.nearest[place].iter().map(found));
                 let response =
-                    match stored.and_then(|stored| stored.get(&(cell, queries.tags[query].content))) {
-                        Some(&row) => {
+                    match stored.and_then(|stored| self.own_row(stored, cell, &queries.tags[query])) {
+                        Some(row) => {
                             self.cells[cell].left_out.row(row).iter().map(|value| value.to_f32()).collect()
                         }
                         // This cell was fitted with the query's group, and has no response without it.
                         None if reply.met_own_group[place] => continue,
                         None => reply.responses.row(place).to_vec(),
                     };
-                opinions[query].push((cell as u32, response));
+                answers[query].push((cell as u32, response));
             }
         }
 
         nearest.par_iter_mut().with_min_len(QUERY_BAND).for_each(share_the_vote);
-        (nearest, opinions)
+        (nearest, answers)
+    }
+
+    /// The row in `cell` whose leave-out response is that of `query`. Rows of one input can be in several groups.
+    fn own_row(&self, stored: &Stored, cell: usize, query: &Tag) -> Option<usize> {
+        let (rows, tags) = (stored.get(&(cell, query.content))?, &self.cells[cell].points.tags);
+        rows.iter().rfind(|&&row| tags[row].group == query.group).or(rows.last()).copied()
     }
 
     fn respond_with(&self, queries: &Points, stored: Option<&Stored>) -> Responses {
-        let (nearest, opinions) = self.ask_cells(queries, stored, &self.cells_to_ask(queries));
+        let (nearest, answers) = self.ask_cells(queries, stored, &self.cells_to_ask(queries));
         let outputs = self.cells[0].points.outputs();
         let (mut kernel, mut vote) =
             (Matrix::zeros(queries.len(), outputs), Matrix::zeros(queries.len(), outputs));
         (kernel.values_mut().par_chunks_mut(outputs).zip(vote.values_mut().par_chunks_mut(outputs)))
-            .zip(nearest.par_iter().zip(&opinions))
+            .zip(nearest.par_iter().zip(&answers))
             .with_min_len(QUERY_BAND)
-            .for_each(|((kernel, vote), (nearest, opinions))| {
+            .for_each(|((kernel, vote), (nearest, answers))| {
                 self.count_the_vote(nearest, vote);
-                self.join_opinions(opinions, nearest, kernel);
+                self.join_answers(answers, nearest, kernel);
             });
         Responses { kernel, vote, nearest }
     }
 
     /// Averages the cells' responses, leaning towards the cells that hold the query's neighbours.
-    fn join_opinions(&self, opinions: &[Opinion], nearest: &[Hit], joined: &mut [f32]) {
+    fn join_answers(&self, answers: &[CellOutputs], nearest: &[Hit], joined: &mut [f32]) {
         const LEAST_SAY: f32 = 0.1;
         let say = |cell: u32| {
             LEAST_SAY + nearest.iter().filter(|found| found.cell == cell).map(|f| f.share).sum::<f32>()
         };
-        let total: f32 = opinions.iter().map(|&(cell, _)| say(cell)).sum();
-        for (cell, response) in opinions {
+        let total: f32 = answers.iter().map(|&(cell, _)| say(cell)).sum();
+        for (cell, response) in answers {
             let share = say(*cell) / total;
             for (&output, value) in self.cells[*cell as usize].outputs.iter().zip(response) {
                 joined[output as usize] += share * value;
@@ -235,7 +241,7 @@ mod tests {
     }
 
     #[test]
-    fn twins_with_random_targets_do_not_vouch_for_each_other() {
+    fn near_copies_with_random_targets_do_not_predict_each_other() {
         let mut stored = points(600, 3);
         stored.targets = points(600, 4).targets;
         stored.append(&stored.clone());

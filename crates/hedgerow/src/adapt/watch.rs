@@ -236,7 +236,7 @@ impl Watcher {
     fn learn(&mut self, predictor: &mut Predictor, monitor: &Monitor) -> Result<()> {
         let monitor = monitor.quietly().uninterrupted();
         let scores = std::mem::take(&mut self.draft_scores);
-        // Rows that arrive together are often alike, and must not vouch for each other.
+        // Rows that arrive together are often alike, so they are left out together.
         let lesson =
             std::mem::take(&mut self.draft).in_one_group(predictor.last_row).finish(predictor, &monitor)?;
         let Some(lesson) = lesson else { return Ok(()) };

@@ -86,6 +86,9 @@ impl<'a> EncodedDataset<'a> {
         }
         let forward = groups::assign_groups(&examples, &mut points.tags);
         groups::group_slow_changes(&examples, &mut points, outputs.task, &monitor);
+        if schema.kind == Kind::Vector {
+            groups::separate_counts(&mut points);
+        }
         Ok(Self {
             outputs,
             encoders,

@@ -1,9 +1,10 @@
 //! Which examples are left out of a fit together, as one of them would give the answer for another away.
 
-use hedgerow_core::data::{hash_group, labels_in};
+use hedgerow_core::data::{hash_group, labels_in, shuffled};
 use hedgerow_core::neighbours::{Points, Tag};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::counts::{RARE, outcomes_vary, tally};
 use crate::{Example, Kind, Monitor, Setting, Task, message};
 
 /// Examples in time are left out in this many stretches, as neighbours in time are near copies.
@@ -66,6 +67,23 @@ pub(super) fn group_slow_changes(examples: &[&Example], points: &mut Points, tas
             ));
         } else {
             points.tags = ungrouped;
+        }
+    }
+}
+
+/// Gives each row of a common input a group of its own, if outcomes vary for one input. Such rows are separate
+/// cases and no copies. Left out together, they would hide what the input's own counts are worth.
+pub(super) fn separate_counts(points: &mut Points) {
+    let inputs = tally(points.entries());
+    if !outcomes_vary(&inputs, |_| true) {
+        return;
+    }
+    let common: FxHashSet<u64> =
+        inputs.iter().filter(|(_, rows)| rows.count > RARE).map(|(content, _)| *content).collect();
+    for (place, tag) in (0..).zip(&mut points.tags) {
+        // A row that has a named group, or a stretch of time, stays in it.
+        if tag.group == tag.fingerprint && common.contains(&tag.content) {
+            tag.group = shuffled(tag.content, place);
         }
     }
 }

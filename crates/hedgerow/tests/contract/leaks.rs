@@ -6,7 +6,7 @@ use hedgerow::{Answer, Dataset, Example, Image, Input, Issue, Kind, Method, Moni
 use hedgerow_nn::Rng;
 use rand::{RngExt, SeedableRng};
 
-use crate::made_up::{dataset, options, predict, target, train};
+use crate::made_up::{dataset, options, predict, score, target, train};
 
 fn with_random_labels(mut data: Dataset) -> Dataset {
     let mut rng = Rng::seed_from_u64(9);
@@ -100,5 +100,25 @@ fn one_group_for_each_class_still_gives_a_useful_model() {
     let mut data = dataset(Kind::Vector, Task::Class, 90, 1);
     data.examples.iter_mut().for_each(|example| example.group = Some(example.target.labels()[0].clone()));
     let test = dataset(Kind::Vector, Task::Class, 30, 2).examples;
-    assert_eq!(crate::made_up::score(&train(&data, Method::Blend), &test), 1.0);
+    assert_eq!(score(&train(&data, Method::Blend), &test), 1.0);
+}
+
+#[test]
+fn a_table_of_categories_is_learned_from_its_counts_without_flattering_noise() {
+    let table = |rows: u64, categories: u32, lean: f64, seed| {
+        let rng = &mut Rng::seed_from_u64(seed);
+        let example = |row| {
+            let category = rng.random_range(0..categories);
+            let input = Input::Vector((0..categories).map(|it| f32::from(it == category)).collect());
+            let class = (category % 2 == 0) == rng.random_bool(lean);
+            Example::new(hedgerow::Id::Row(row), input, hedgerow::Target::Class(class.to_string()))
+        };
+        Dataset { examples: (1..=rows).map(example).collect(), ..dataset(Kind::Vector, Task::Class, 0, 0) }
+    };
+    let validated = |model: &hedgerow::Model| model.info().unwrap().training.validation.headline()[0].1;
+    let model = train(&table(1200, 12, 0.75, 1), Method::Blend);
+    let accuracy = score(&model, &table(2000, 12, 0.75, 2).examples);
+    assert!(accuracy > 0.72 && (validated(&model) - accuracy).abs() < 0.05, "{accuracy}");
+    // With five rows to a category, a row that saw its own outcome would score about 0.7.
+    assert!(validated(&train(&table(600, 120, 0.5, 3), Method::Blend)) < 0.6);
 }

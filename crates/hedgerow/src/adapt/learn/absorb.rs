@@ -7,10 +7,11 @@ use hedgerow_core::neighbours::{Neighbourhood, Tag};
 use hedgerow_core::predictor::Predictor;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::repeats::{Repeats, differ, overwrite};
+use super::repeats::{Repeats, overwrite};
 use super::sampling::{self, Evidence};
 use super::weights::{self, class_factor};
 use super::{Learned, Lesson, corrections, forget, upgrade};
+use crate::counts::differ;
 use crate::fit::ensemble::calibrate;
 use crate::fit::neighbourhood::tune_if_due;
 use crate::model::held_out::HeldOut;
