@@ -22,7 +22,7 @@ const ROWS_PER_TAUGHT_EXAMPLE: usize = 20;
 pub struct HeldOutScore {
     /// The name of the figure, as in [`Evaluation::headline`].
     pub metric: String,
-    /// How many examples it is of.  None of them came with the lesson.
+    /// How many examples it is of. None of them came with the lesson.
     pub rows: usize,
     /// The figure before the lesson.
     pub before: f32,
