@@ -10,6 +10,9 @@ pub(crate) const RARE: usize = 3;
 /// Outcomes vary if this share of the rows belong to inputs with mixed outcomes. Slips in labelling are rarer.
 const MIXED_SHARE: f32 = 0.02;
 
+/// For rare inputs it takes more. Reviewers change their minds, and a correction that became a count would not hold.
+const RARE_MIXED_SHARE: f32 = 0.1;
+
 /// Fewer such rows could be slips, however small the data.
 const MIXED_ROWS: usize = 6;
 
@@ -38,10 +41,18 @@ pub(crate) fn tally<'a>(entries: impl Iterator<Item = (&'a Tag, &'a [f16])>) -> 
     inputs
 }
 
-/// Whether the inputs that pass `test` and have mixed outcomes are too many to be slips.
-pub(crate) fn outcomes_vary(inputs: &FxHashMap<u64, Rows>, test: fn(&Rows) -> bool) -> bool {
-    let all: usize = inputs.values().map(|rows| rows.count).sum();
-    let mixed: usize =
-        inputs.values().filter(|rows| rows.is_mixed && test(rows)).map(|rows| rows.count).sum();
-    mixed >= MIXED_ROWS && mixed as f32 >= MIXED_SHARE * all as f32
+/// Whether the `inputs` with mixed outcomes are too many to be slips.
+pub(crate) fn outcomes_vary(inputs: &[&Rows]) -> bool {
+    have_share(inputs, |rows| rows.is_mixed, MIXED_SHARE)
+}
+
+/// Whether even rare inputs come again with other outcomes so often that no single row can be taken at its word.
+pub(crate) fn rare_outcomes_vary(inputs: &[&Rows]) -> bool {
+    have_share(inputs, |rows| rows.is_mixed && rows.count <= RARE, RARE_MIXED_SHARE)
+}
+
+fn have_share(inputs: &[&Rows], test: fn(&Rows) -> bool, least_share: f32) -> bool {
+    let all: usize = inputs.iter().map(|rows| rows.count).sum();
+    let passing: usize = inputs.iter().filter(|rows| test(rows)).map(|rows| rows.count).sum();
+    passing >= MIXED_ROWS && passing as f32 >= least_share * all as f32
 }

@@ -16,6 +16,8 @@ pub(super) struct Roles {
     pub kind: Kind,
     pub inputs: Vec<usize>,
     pub targets: Vec<usize>,
+    /// Where a file has only some of a model's ratings, the column of each. Otherwise empty.
+    pub some_ratings: Vec<Option<usize>>,
     pub id: Option<usize>,
     pub group: Option<usize>,
     pub time: Option<usize>,
@@ -24,11 +26,17 @@ pub(super) struct Roles {
 }
 
 impl Roles {
+    /// How many values a rating from these columns has.
+    pub fn outputs(&self) -> usize {
+        self.targets.len().max(self.some_ratings.len())
+    }
+
     pub fn none(kind: Kind) -> Self {
         Self {
             kind,
             inputs: Vec::new(),
             targets: Vec::new(),
+            some_ratings: Vec::new(),
             id: None,
             group: None,
             time: None,

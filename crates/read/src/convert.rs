@@ -230,7 +230,13 @@ impl Converter {
         Ok(match self.task {
             Task::Mask => picture(&self.folders[1], cell).map_or(Target::Unknown, Target::Mask),
             Task::Rating => {
-                let ratings = targets.iter().map(|&at| self.rating(row, at)).collect::<Result<Vec<f32>>>()?;
+                let ratings: Result<Vec<f32>> = match &self.roles.some_ratings[..] {
+                    [] => targets.iter().map(|&at| self.rating(row, at)).collect(),
+                    some => {
+                        some.iter().map(|at| at.map_or(Ok(f32::NAN), |at| self.rating(row, at))).collect()
+                    }
+                };
+                let ratings = ratings?;
                 if ratings.iter().all(|rating| rating.is_nan()) {
                     Target::Unknown
                 } else {

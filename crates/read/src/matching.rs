@@ -53,7 +53,24 @@ pub(super) fn roles(
         roles.inputs = found.into_iter().flatten().collect();
     }
     if roles.targets.is_empty() {
-        roles.targets = all_named(&schema.targets)?.into_iter().collect::<Option<_>>().unwrap_or_default();
+        let found = all_named(&schema.targets)?;
+        if found.iter().all(Option::is_some) {
+            roles.targets = found.into_iter().flatten().collect();
+        } else if labelled && schema.task == Task::Rating && found.iter().any(Option::is_some) {
+            roles.targets = found.iter().flatten().copied().collect();
+            let lacking: Vec<&String> = schema
+                .targets
+                .iter()
+                .zip(&found)
+                .filter(|(_, at)| at.is_none())
+                .map(|(name, _)| name)
+                .collect();
+            notes.push(message!(
+                "There is no column for {}, so only the other ratings are read.",
+                listed(&lacking)
+            ));
+            roles.some_ratings = found;
+        }
     }
     let lone_target = schema.targets.len() <= 1 || schema.task != Task::Rating;
     if roles.targets.is_empty() && lone_target && schema.horizon().is_none() {
@@ -103,8 +120,7 @@ pub(super) fn roles(
             )
         })?;
     }
-    if schema.task == Task::Rating && !roles.targets.is_empty() && roles.targets.len() != schema.targets.len()
-    {
+    if schema.task == Task::Rating && !roles.targets.is_empty() && roles.outputs() != schema.targets.len() {
         let problem = format!(
             "the model rates {}, but the targets here are {}",
             listed(&schema.targets),

@@ -117,7 +117,7 @@ pub(super) fn converter_like(
         Some(kind) => Roles::carried(kind, table),
         None => matching::roles(&columns, schema, options, labelled, &mut notes)?,
     };
-    if schema.task == Task::Rating && roles.targets.len() != schema.targets.len() {
+    if schema.task == Task::Rating && roles.outputs() != schema.targets.len() {
         roles.targets.clear();
     }
     let has_separator = options.label_separator.or(schema.layout.label_separator).is_some();

@@ -144,6 +144,9 @@ impl Watcher {
                 match (prediction, point) {
                     (Ok(prediction), Ok(point)) => {
                         alarms.extend(self.take(predictor, example, &prediction, vectors.row(*point))?);
+                        if self.options.adapt && example.target.is_known() {
+                            self.warn_of_mistakes_alone(monitor);
+                        }
                     }
                     (Err(error), _) => self.skip(&example.id, &error, monitor),
                     (_, Err(error)) => self.skip(&example.id, error, monitor),
@@ -220,6 +223,19 @@ impl Watcher {
             .detector
             .observe(&Observation { vector, is_strange, is_wrong })
             .map(|shift| self.raise(&shift)))
+    }
+
+    /// A list of mistakes looks just like a change in what the labels mean. Only the user knows which it is.
+    fn warn_of_mistakes_alone(&self, monitor: &Monitor) {
+        /// Within the first batch of the usual size, so the model has not yet adapted.
+        const ROWS: u64 = 30;
+        let WatchSummary { labelled, timeline, .. } = &self.summary;
+        if *labelled == ROWS && timeline.iter().map(|stretch| stretch.missed).sum::<u64>() == ROWS {
+            monitor.note(format!(
+"The first {ROWS} answers were all wrong, which adapting takes for a change in what the labels mean. \
+If these rows were picked for being mistakes, that ruins the model: learn from them instead."
+));
+        }
     }
 
     fn raise(&mut self, shift: &Shift) -> Alarm {

@@ -75,7 +75,7 @@ pub(super) fn group_slow_changes(examples: &[&Example], points: &mut Points, tas
 /// cases and no copies. Left out together, they would hide what the input's own counts are worth.
 pub(super) fn separate_counts(points: &mut Points) {
     let inputs = tally(points.entries());
-    if !outcomes_vary(&inputs, |_| true) {
+    if !outcomes_vary(&Vec::from_iter(inputs.values())) {
         return;
     }
     let common: FxHashSet<u64> =

@@ -308,3 +308,22 @@ fn mistakes_that_far_outnumber_the_examples_do_not_drown_them() {
     let after = score(&model, &test);
     assert!(after > before - 0.02, "{before} became {after}");
 }
+
+#[test]
+fn a_few_changes_of_mind_undo_no_other_correction_and_can_be_settled() {
+    let (mut model, mut source) = noisy_model();
+    let mistakes = source.mistakes(&model, 500);
+    teach(&mut model, &mistakes);
+    let relabelled = |it: &Example| {
+        let other =
+            [0, 1].map(|class| target(Task::Class, class)).into_iter().find(|other| *other != it.target);
+        Example { target: other.unwrap(), ..it.clone() }
+    };
+    let disputed = Vec::from_iter(mistakes[..4].iter().map(relabelled));
+    let learned = teach(&mut model, &[&mistakes[..], &disputed].concat());
+    assert_eq!((learned.added, learned.confirmed), (8, mistakes.len() - 4));
+    assert_eq!(score(&model, &mistakes[4..]), 1.0);
+
+    assert_eq!(teach(&mut model, &disputed[..1]).corrected, 1);
+    assert_eq!(score(&model, &disputed[..1]), 1.0);
+}

@@ -120,3 +120,21 @@ fn a_pipe_is_answered_line_by_line() {
         }
     });
 }
+
+#[test]
+fn a_later_file_may_have_only_some_of_the_ratings() {
+    let table = |names: &[&str], rows: &[&[&str]], schema| {
+        let names = names.iter().map(|name| name.to_string()).collect();
+        hedgerow_read::Dataset::from_table(names, rows.iter().copied(), schema, &Default::default()).unwrap()
+    };
+    let first = table(
+        &["text", "valence", "arousal"],
+        &[&["a fine day", "3.5", "2.25"], &["a bad day", "1.5", "4.25"]],
+        None,
+    );
+    let later = table(&["text", "arousal"], &[&["a calm day", "1.5"]], Some(&first.schema));
+    let hedgerow_core::data::Target::Ratings(ratings) = &later.examples[0].target else {
+        panic!("no ratings")
+    };
+    assert!(ratings.len() == 2 && ratings[0].is_nan() && ratings[1] == 1.5, "{ratings:?}");
+}

@@ -7,10 +7,12 @@ use half::f16;
 use hedgerow_core::neighbours::{Neighbourhood, Points};
 use rustc_hash::FxHashMap;
 
-use crate::counts::{RARE, Rows, differ, outcomes_vary, tally};
+use crate::counts::{RARE, differ, outcomes_vary, rare_outcomes_vary, tally};
 
 /// A lesson of no more rows than this is taken to be about those very examples.
 const HAND_PICKED: usize = 10;
+/// Where outcomes do not vary, an input with up to so many rows that disagree is one example under dispute.
+const DISPUTE_ROWS: usize = 6;
 
 /// What the rows of a lesson mean for a model.
 #[derive(Default)]
@@ -32,8 +34,10 @@ pub(super) struct SingleExample {
 impl Repeats {
     pub fn find(neighbourhood: &Neighbourhood, lesson: &Points) -> Self {
         let (stored, taught) = (tally(neighbourhood.entries()), tally(lesson.entries()));
-        let varies = |test: fn(&Rows) -> bool| outcomes_vary(&stored, test) || outcomes_vary(&taught, test);
-        let (any_vary, rare_vary) = (varies(|_| true), varies(|rows| rows.count <= RARE));
+        // A few disputed rows are a large share of a small lesson, so it is judged with all that the model has.
+        let inputs = Vec::from_iter(stored.values().chain(taught.values()));
+        let (any_vary, rare_vary) = (outcomes_vary(&inputs), rare_outcomes_vary(&inputs));
+        let is_hand_picked = lesson.len() <= HAND_PICKED;
         let are_counts = |content: u64| {
             let (new, old) = (&taught[&content], stored.get(&content));
             let old_count = old.map_or(0, |old| old.count);
@@ -41,12 +45,13 @@ impl Repeats {
                 old.is_some_and(|old| old.count == 1 && differ(old.first_target, new.first_target));
             if new.is_mixed {
                 true
-            } else if contradicts_one && lesson.len() <= HAND_PICKED {
+            } else if contradicts_one && is_hand_picked {
                 false
             } else if old_count + new.count <= RARE {
                 rare_vary
             } else {
-                any_vary || old.is_some_and(|old| old.is_mixed)
+                let settles_a_dispute = is_hand_picked && old_count <= DISPUTE_ROWS;
+                any_vary || (old.is_some_and(|old| old.is_mixed) && !settles_a_dispute)
             }
         };
 
