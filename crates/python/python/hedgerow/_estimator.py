@@ -87,7 +87,7 @@ class Estimator(_sklearn.BaseEstimator):
         """Teaches the model more examples and corrections, or trains it if there is none yet.
 
         The encoder and the networks stay as the first call left them, so give that call plenty of data.
-        Afterwards `learned_` says what changed, as `hedgerow learn --json` does, with the score before and after.
+        Afterwards `learned_` has the JSON of `hedgerow learn`, with the score before and after.
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
